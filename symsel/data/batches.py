@@ -1,0 +1,71 @@
+"""Padded batches of like-sized structures, cut from data that stays on the device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from symsel.data.structures import Structures
+
+SIZE_JITTER = 0.1
+"""Structures within this share of each other's size can meet in a shuffled batch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    rows: Tensor
+    """(structures,) Their places in the split."""
+    species: Tensor
+    """(structures, points)"""
+    positions: Tensor
+    """(structures, points, 3)"""
+    real: Tensor
+    """(structures, points) False for padding."""
+
+    def transformed(self, matrices: Tensor) -> "Batch":
+        """Apply one of `(structures, 3, 3)` matrices to each structure."""
+        return replace(self, positions=self.positions @ matrices.mT)
+
+
+class Batcher:
+    """Serves one split in batches. Sorting by size keeps the padding small."""
+
+    def __init__(
+        self,
+        structures: Structures,
+        elements: tuple[int, ...],
+        *,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self._host_sizes = structures.sizes
+        self._sizes = torch.tensor(structures.sizes, device=device)
+        self._starts = torch.tensor(structures.starts, device=device)
+        self._species = torch.tensor(structures.species(elements), device=device)
+        # Centred while still in float64, so that a distant origin costs no digits.
+        self._positions = torch.tensor(structures.centred().positions, dtype=dtype, device=device)
+
+    def by_size(self, batch_size: int) -> Iterator[Batch]:
+        order = np.argsort(self._host_sizes, kind="stable")
+        return self._serve(order, batch_size, np.arange(0, len(order), batch_size))
+
+    def shuffled(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        jitter = 1 + SIZE_JITTER * rng.random(len(self._host_sizes))
+        order = np.argsort(self._host_sizes * jitter)
+        return self._serve(order, batch_size, rng.permutation(np.arange(0, len(order), batch_size)))
+
+    def _serve(
+        self, order: NDArray[np.int64], batch_size: int, firsts: NDArray[np.int64]
+    ) -> Iterator[Batch]:
+        device_order = torch.as_tensor(order, device=self._sizes.device)
+        for first in firsts.tolist():
+            chosen = slice(first, first + batch_size)
+            rows = device_order[chosen]
+            # Read on the host, which spares a GPU from synchronising at every step.
+            slots = torch.arange(int(self._host_sizes[order[chosen]].max()), device=rows.device)
+            real = slots < self._sizes[rows, None]
+            points = self._starts[rows, None] + slots * real
+            yield Batch(rows, self._species[points], self._positions[points], real)

@@ -1,0 +1,69 @@
+"""The one in-memory form of molecules and other sets of points."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Structures:
+    """Many structures, with their points laid end to end."""
+
+    ids: NDArray[np.str_]
+    """(structures,)"""
+    sizes: NDArray[np.int64]
+    """(structures,) How many points each has."""
+    elements: NDArray[np.uint8]
+    """(points,) Atomic numbers."""
+    positions: NDArray[np.float64]
+    """(points, 3)"""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """(structures,) Where each one's points begin."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def owners(self) -> NDArray[np.int64]:
+        """(points,) Which structure each belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content."""
+        content = hashlib.sha256("\0".join(self.ids.tolist()).encode())
+        for array in (self.sizes, self.elements, self.positions):
+            content.update(array.tobytes())
+        return content.hexdigest()
+
+    def select(self, rows: NDArray[np.int64]) -> "Structures":
+        sizes = self.sizes[rows]
+        new_starts = np.cumsum(sizes) - sizes
+        points = np.arange(sizes.sum()) + np.repeat(self.starts[rows] - new_starts, sizes)
+        return Structures(self.ids[rows], sizes, self.elements[points], self.positions[points])
+
+    def transformed(self, matrices: NDArray[np.float64]) -> "Structures":
+        """Apply one of `(structures, 3, 3)` matrices to each structure."""
+        moved = np.einsum("pij,pj->pi", matrices[self.owners], self.positions)
+        return replace(self, positions=moved)
+
+    def centred(self) -> "Structures":
+        centroids = np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]
+        return replace(self, positions=self.positions - centroids[self.owners])
+
+    def species(self, elements: tuple[int, ...]) -> NDArray[np.int64]:
+        """(points,) The place of each point's element within the sorted `elements`."""
+        if unknown := np.setdiff1d(self.elements, elements).tolist():
+            raise ValueError(f"atomic numbers {unknown} are not among {list(elements)}")
+        return np.searchsorted(elements, self.elements)
+
+    def composition(self, elements: tuple[int, ...]) -> NDArray[np.int64]:
+        """(structures, elements) How many atoms of each element each structure has."""
+        cells = self.owners * len(elements) + self.species(elements)
+        return np.bincount(cells, minlength=len(self) * len(elements)).reshape(len(self), -1)

@@ -1,0 +1,24 @@
+"""Faults in what the user gave, and help with mending them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """A fault that the user can mend. The message is all that they see."""
+
+
+def suggest(given: object, valid: Iterable[str]) -> str:
+    """Name the valid choice nearest to `given`, or all of them when none is near."""
+    by_lower_case = {name.lower(): name for name in valid}
+    if not by_lower_case:
+        return "this takes no options"
+    nearest = difflib.get_close_matches(str(given).lower(), by_lower_case, n=1)
+    if nearest:
+        return f"did you mean '{by_lower_case[nearest[0]]}'?"
+    return "choose from " + ", ".join(by_lower_case.values())
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception that came from code we do not control."""
+    return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")

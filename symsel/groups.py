@@ -1,0 +1,44 @@
+"""Symmetry groups that act on positions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group of orthogonal 3 × 3 matrices."""
+
+    name: str
+    mirrors: bool
+    upright: bool = False
+    """Whether every element leaves the z axis where it is."""
+
+    @property
+    def with_mirrors(self) -> "Group":
+        """The largest group with the same invariants of a single displacement."""
+        return GROUPS[self.name.removeprefix("S")]
+
+    def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        """Draw `(count, 3, 3)` matrices from the uniform (Haar) distribution."""
+        size = 2 if self.upright else 3
+        turns, triangles = np.linalg.qr(rng.standard_normal((count, size, size)))
+        # QR is uniform only once its own choice of signs is undone.
+        turns = turns * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, None, :]
+        if not self.mirrors:
+            turns[:, :, 0] *= np.sign(np.linalg.det(turns))[:, None]
+        matrices = np.tile(np.eye(3), (count, 1, 1))
+        matrices[:, :size, :size] = turns
+        return matrices
+
+
+GROUPS = {
+    group.name: group
+    for group in (
+        Group("O3", mirrors=True),
+        Group("SO3", mirrors=False),
+        Group("O2", mirrors=True, upright=True),
+        Group("SO2", mirrors=False, upright=True),
+    )
+}

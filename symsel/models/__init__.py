@@ -1,0 +1,1 @@
+"""Model families. Each builds the four variants."""

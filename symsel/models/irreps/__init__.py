@@ -1,0 +1,1 @@
+"""The `irreps` family: message passing on features of given e3nn irreps."""

@@ -1,0 +1,98 @@
+"""The family's options, and how they become four variants of one size."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field, field_validator
+
+from symsel.data.problem import DataShape
+from symsel.groups import Group
+from symsel.models.family import Family, Variant
+from symsel.models.irreps.blueprint import Blueprint
+from symsel.models.irreps.notation import SCALAR, format_irreps, parse_irreps
+from symsel.options import Count, Faults, Number
+
+if TYPE_CHECKING:
+    from symsel.models.network import Network
+
+MLP_EXPANSION = 2
+WIDTHS = range(1, 2**16)
+
+
+class IrrepsFamily(Family):
+    """Message passing on features of the given e3nn irreps."""
+
+    version = 1
+    groups = ("O3", "SO3")
+    most_points = 512
+
+    irreps: str = "32x0e + 32x1o"
+    layers: Annotated[Count, Field(le=64)] = 3
+    cutoff: Annotated[Number, Field(gt=0)] = 5.0
+    radial: Annotated[Count, Field(ge=2, le=256)] = 8
+    features: Annotated[Count, Field(le=4096)] = 64
+
+    @field_validator("irreps")
+    @classmethod
+    def _normalise(cls, text: str) -> str:
+        irreps = parse_irreps(text)
+        if irreps.get(SCALAR, 0) < 2:
+            raise ValueError("needs two or more scalars to read out, as in 32x0e + 32x1o")
+        if max(irreps).degree == 0:
+            raise ValueError("has only scalars, so every variant would be the same; add 32x1o")
+        return format_irreps(irreps)
+
+    def faults(self, groups: Sequence[Group]) -> Faults:
+        for group in groups:
+            blueprint = self._equivariant(group)
+            reached = blueprint.layers[-1].outputs
+            if missing := [str(irrep) for irrep in blueprint.irreps if irrep not in reached]:
+                problem = (
+                    f"under {group.name}, no path reaches {' or '.join(missing)} by layer "
+                    f"{self.layers}; the harmonics are 0e, 1o, 2e, 3o and so on, and other irreps "
+                    "need those and more layers"
+                )
+                yield ("irreps",), problem
+
+    def count_parameters(self, variant: Variant, shape: DataShape) -> int:
+        return self.blueprint(variant, shape).count_parameters(len(shape.elements))
+
+    def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
+        from symsel.models.irreps.network import IrrepsNetwork
+
+        return IrrepsNetwork(self.blueprint(variant, shape), shape, cutoff=self.cutoff, seed=seed)
+
+    def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
+        equivariant = self._equivariant(variant.matched_to)
+        if variant.name == "equivariant":
+            return equivariant
+        harmonics = 0 if variant.name == "invariant" else equivariant.harmonics
+        scalar = replace(equivariant, coupled=False, harmonics=harmonics)
+        species = len(shape.elements)
+
+        def match(resized: Callable[[int], Blueprint]) -> Blueprint:
+            def excess(width: int) -> int:
+                size = resized(width).count_parameters(species)
+                return size - equivariant.count_parameters(species)
+
+            above = WIDTHS[bisect_left(WIDTHS, 0, key=excess)]
+            return resized(min(max(above - 1, 2), max(above, 2), key=lambda n: abs(excess(n))))
+
+        widened = match(lambda n: replace(scalar, irreps={SCALAR: n}, mlp_width=MLP_EXPANSION * n))
+        # One channel more is a large step in a small network; the MLP's width takes up the rest.
+        return match(lambda n: replace(widened, mlp_width=n))
+
+    def _equivariant(self, group: Group) -> Blueprint:
+        irreps = parse_irreps(self.irreps, parity=group.mirrors)
+        return Blueprint(
+            irreps=irreps,
+            harmonics=max(irreps).degree,
+            coupled=True,
+            parity=group.mirrors,
+            mlp_width=MLP_EXPANSION * irreps[SCALAR],
+            depth=self.layers,
+            radial=self.radial,
+            features=self.features,
+        )

@@ -1,0 +1,130 @@
+"""The network that a blueprint describes. All four variants are this one class."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from symsel.data.batches import Batch
+from symsel.data.problem import DataShape
+from symsel.models.irreps.blueprint import Blueprint, LayerShape
+from symsel.models.irreps.convolution import Convolution
+from symsel.models.irreps.geometry import Geometry
+from symsel.models.irreps.notation import SCALAR, Irrep
+from symsel.models.network import Network
+
+Features = dict[Irrep, Tensor]
+"""For each irrep, `(structures, points, components, channels)`."""
+
+MESSAGE_GAIN = 0.4
+
+
+class Mix(nn.Module):
+    """A linear map of channels, stored as N(0, 1) and scaled by fan-in as e3nn's are."""
+
+    def __init__(
+        self, inputs: int, outputs: int, generator: torch.Generator, *, bias: bool = False
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(outputs, inputs, generator=generator))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+        self.scale = inputs**-0.5
+
+    def forward(self, channels: Tensor) -> Tensor:
+        return functional.linear(channels, self.weight * self.scale, self.bias)
+
+
+class Layer(nn.Module):
+    """A convolution, then an MLP on each point's invariants that also gates its tensors."""
+
+    def __init__(self, shape: LayerShape, blueprint: Blueprint, generator: torch.Generator) -> None:
+        super().__init__()
+        self.shape = shape
+        self.convolutions = nn.ModuleList(
+            Convolution(path, shape.inputs[path.source], blueprint.radial, generator)
+            for path in shape.paths
+        )
+        self.merges = nn.ModuleList(
+            Mix(shape.message_channels(irrep), count, generator)
+            for irrep, count in shape.outputs.items()
+        )
+        self.pairs = nn.ModuleList(Mix(n, 2 * n, generator) for n in shape.tensors.values())
+        self.mlp = nn.Sequential(
+            Mix(sum(shape.outputs.values()), blueprint.mlp_width, generator, bias=True),
+            nn.SiLU(),
+            Mix(blueprint.mlp_width, sum(shape.update_sizes), generator, bias=True),
+        )
+
+    def forward(self, features: Features, filters: list[Tensor]) -> Features:
+        return self._update(self._convolve(features, filters))
+
+    def _convolve(self, features: Features, filters: list[Tensor]) -> Features:
+        sources = features | {SCALAR: normalise(features[SCALAR])}
+        messages: dict[Irrep, list[Tensor]] = {irrep: [] for irrep in self.shape.outputs}
+        for path, convolution in zip(self.shape.paths, self.convolutions, strict=True):
+            message = convolution(sources[path.source], filters)
+            messages[path.target].append(message.view(*message.shape[:2], path.target.dim, -1))
+        outputs = {}
+        for irrep, merge in zip(self.shape.outputs, self.merges, strict=True):
+            merged = merge(_join(messages[irrep]))
+            outputs[irrep] = features[irrep] + merged if irrep in features else merged
+        return outputs
+
+    def _update(self, features: Features) -> Features:
+        invariants, directions = [features[SCALAR]], {}
+        for irrep, pair in zip(self.shape.tensors, self.pairs, strict=True):
+            directions[irrep], partner = pair(features[irrep]).chunk(2, dim=-1)
+            products = (directions[irrep] * partner).sum(2, keepdim=True)
+            invariants.append(products / math.sqrt(irrep.dim))
+        change, *gates = self.mlp(normalise(_join(invariants))).split(self.shape.update_sizes, -1)
+        outputs = {SCALAR: features[SCALAR] + change}
+        # The last layer has no gates, since only its scalars are read.
+        for irrep, gate in zip(directions, gates, strict=False):
+            outputs[irrep] = torch.addcmul(features[irrep], directions[irrep], gate)
+        return outputs
+
+
+class IrrepsNetwork(Network):
+    def __init__(self, blueprint: Blueprint, shape: DataShape, *, cutoff: float, seed: int) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(seed)
+        scalars = blueprint.irreps[SCALAR]
+        self.shape = shape
+        self.geometry = Geometry(
+            harmonics=blueprint.harmonics,
+            radial=blueprint.radial,
+            cutoff=cutoff,
+            gain=MESSAGE_GAIN / math.sqrt(shape.mean_size),
+        )
+        self.embedding = nn.Parameter(
+            torch.randn(len(shape.elements), scalars, generator=generator)
+        )
+        self.layers = nn.ModuleList(
+            Layer(layer, blueprint, generator) for layer in blueprint.layers
+        )
+        self.readout = Mix(scalars, blueprint.features, generator, bias=True)
+        self.head = nn.utils.skip_init(nn.Linear, blueprint.features, 1)
+        nn.init.normal_(self.head.weight, std=blueprint.features**-0.5, generator=generator)
+        nn.init.zeros_(self.head.bias)
+
+    def features(self, batch: Batch) -> Tensor:
+        filters = self.geometry(batch)
+        features = {SCALAR: functional.embedding(batch.species, self.embedding)[:, :, None]}
+        for layer in self.layers:
+            features = layer(features, filters)
+        points = functional.silu(self.readout(normalise(features[SCALAR][:, :, 0])))
+        total = (points * batch.real[..., None]).sum(1)
+        # A sum is divided by a constant, so that it starts out as large as a mean would.
+        return total / (self.shape.mean_size if self.shape.extensive else batch.real.sum(1, True))
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        return [module.weight for module in self.modules() if isinstance(module, Mix)]
+
+
+def normalise(scalars: Tensor) -> Tensor:
+    return functional.layer_norm(scalars, scalars.shape[-1:])
+
+
+def _join(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0]

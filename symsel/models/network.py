@@ -1,0 +1,25 @@
+"""What training and criteria may assume of any family's network."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+from symsel.data.batches import Batch
+
+
+class Network(nn.Module, ABC):
+    """Pools over points, then ends in one linear layer."""
+
+    head: nn.Linear
+
+    @abstractmethod
+    def features(self, batch: Batch) -> Tensor:
+        """(structures, d) The input of the head."""
+
+    @abstractmethod
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights that map hidden channels to hidden channels."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(structures, k)"""
+        return self.head(self.features(batch))

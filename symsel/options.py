@@ -1,0 +1,51 @@
+"""The base of everything that a spec configures, and field types that they share."""
+
+from collections.abc import Hashable, Iterator
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+Key = tuple[str | int, ...]
+"""A place in a spec, such as `("training", "epochs")`."""
+
+Faults = Iterator[tuple[Key, str]]
+"""Places within one section of a spec, each with what is wrong there."""
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+class Options(BaseModel):
+    """Typed fields, filled from a spec. Unknown keys are refused."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+def _refuse_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {str(value).lower()}")
+    return value
+
+
+def _refuse_repeats(items: list[Item]) -> list[Item]:
+    for place, item in enumerate(items):
+        if item in items[:place]:
+            raise ValueError(f"'{item}' is listed twice")
+    return items
+
+
+def _wrap_lone_name(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Number = Annotated[float, BeforeValidator(_refuse_boolean)]
+Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
+Count = Annotated[Whole, Field(ge=1)]
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
+Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_refuse_repeats)]
+Names = Annotated[Distinct[Item], BeforeValidator(_wrap_lone_name)]

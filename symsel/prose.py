@@ -1,0 +1,41 @@
+"""Numbers and lists as a person would write them."""
+
+import math
+from collections.abc import Sequence
+
+SIGNIFICANT_DIGITS = 3
+MOST_DECIMALS = 6
+LARGEST_WRITTEN_OUT = 1e9
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    if seconds < 99.5:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 99.5 * 60 else f"{seconds / 3600:.1f} h"
+
+
+def significant(value: float) -> str:
+    return format(value, shared_format([value]))
+
+
+def shared_format(values: Sequence[float]) -> str:
+    """One format for a column, so that its points line up and its smallest value keeps 3 digits."""
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    if not sizes:
+        return ".0f"
+    # A value that merely passes near zero, as a log-likelihood may, should not set the digits.
+    smallest = max(min(sizes), max(sizes) / 100)
+    decimals = max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(smallest)), 0)
+    if decimals > MOST_DECIMALS or max(sizes) >= LARGEST_WRITTEN_OUT:
+        return f".{SIGNIFICANT_DIGITS - 1}e"
+    return f",.{decimals}f"
