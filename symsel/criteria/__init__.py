@@ -1,0 +1,1 @@
+"""The criterion interface and the built-in criteria."""

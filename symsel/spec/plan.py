@@ -1,0 +1,110 @@
+"""Expanding a spec into runs, each with an identity that says when it must be redone."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from symsel.criteria.interface import Criterion
+from symsel.data.problem import Problem
+from symsel.errors import InputError
+from symsel.groups import Group
+from symsel.models.family import Family, Variant, VariantName
+from symsel.plugins import code_digest
+from symsel.spec.schema import Spec
+from symsel.training import recipe as recipes
+from symsel.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training: a target, a model and a seed."""
+
+    id: str
+    target: str
+    model: str
+    seed: int
+    variant: Variant
+    family: Family
+    recipe: Recipe
+    parameters: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    problems: Mapping[str, Problem]
+    runs: list[Run]
+    score_keys: Mapping[str, str]
+    """For each criterion, what its scores are kept by."""
+
+    def label(self, run: Run) -> str:
+        seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
+        return f"{run.target} {run.model}{seed}"
+
+
+def expand(spec: Spec) -> Plan:
+    problems = {target: spec.dataset.problem(target) for target in spec.dataset.targets}
+    runs = []
+    for target, problem in problems.items():
+        _check_size(problem, spec.family)
+        for model, variant in _models(spec.variants, spec.groups).items():
+            parameters = spec.family.count_parameters(variant, problem.shape)
+            for seed in spec.seeds:
+                identity = _identity(spec, problem, variant, seed)
+                runs.append(
+                    Run(
+                        identity, target, model, seed, variant, spec.family, spec.recipe, parameters
+                    )
+                )
+    keys = {name: _score_key(name, criterion) for name, criterion in spec.criteria.items()}
+    return Plan(spec, problems, runs, keys)
+
+
+def _models(names: tuple[VariantName, ...], groups: tuple[Group, ...]) -> dict[str, Variant]:
+    """The distinct models by name. Scalar variants take the size of the largest group's model."""
+    largest = max(groups, key=lambda group: (not group.upright, group.mirrors))
+    models = {}
+    for name in names:
+        for group in groups:
+            if name == "plain":
+                variant = Variant(name, None, largest)
+            elif name == "invariant":
+                variant = Variant(name, group.with_mirrors, largest)
+            else:
+                variant = Variant(name, group, group if name == "equivariant" else largest)
+            suffix = f"/{variant.group.name}" if variant.group and len(groups) > 1 else ""
+            models[name + suffix] = variant
+    return models
+
+
+def _check_size(problem: Problem, family: Family) -> None:
+    for structures in problem.structures.values():
+        largest = structures.sizes.argmax()
+        if structures.sizes[largest] > family.most_points:
+            raise InputError(
+                f"structure {structures.ids[largest]} has {structures.sizes[largest]:,} points, "
+                f"and the {family.family} family takes at most {family.most_points:,}"
+            )
+
+
+def _identity(spec: Spec, problem: Problem, variant: Variant, seed: int) -> str:
+    return _digest(
+        data=problem.digest,
+        target=[problem.target.name, problem.target.unit, problem.target.extensive],
+        variant=asdict(variant),
+        family=[spec.family.version, spec.family.model_dump(mode="json")],
+        training=[recipes.VERSION, spec.recipe.model_dump(mode="json")],
+        seed=seed,
+    )
+
+
+def _score_key(name: str, criterion: Criterion) -> str:
+    kind = f"{type(criterion).__module__}.{type(criterion).__qualname__}"
+    options = criterion.model_dump(mode="json")
+    return _digest(name=name, kind=kind, options=options, code=code_digest(criterion))
+
+
+def _digest(**parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
