@@ -1,0 +1,3 @@
+from symsel.cli import app
+
+app(prog_name="symsel")

@@ -1,0 +1,73 @@
+"""One score across the models: which is preferred, and which tie with it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from symsel.comparison.estimates import Estimate
+from symsel.criteria.interface import Better, Score
+from symsel.data.splits import SplitName
+
+Scored = Mapping[str, Sequence[Score]]
+"""One run's scores, by criterion."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    estimate: Estimate
+    preferred: bool
+    tied: bool
+    """It is not the best, but cannot be told from it."""
+    note: str
+
+
+@dataclass(frozen=True)
+class Column:
+    criterion: str
+    score: str
+    split: SplitName
+    unit: str
+    better: Better
+    minor: bool
+    cells: Mapping[str, Cell]
+    """By model."""
+    ranking: Sequence[str]
+    """The models with a finite value, best first; empty for a diagnostic."""
+
+    @property
+    def key(self) -> tuple[str, str, SplitName]:
+        return self.criterion, self.score, self.split
+
+
+def compare_scores(runs: Mapping[str, Sequence[Scored]]) -> list[Column]:
+    """Make a column of each score, given each model's runs: one a seed."""
+    gathered: dict[tuple[str, str, str], dict[str, list[Score]]] = defaultdict(dict)
+    for model, seeds in runs.items():
+        for scored in seeds:
+            for criterion, scores in scored.items():
+                for score in scores:
+                    gathered[criterion, score.name, score.split].setdefault(model, []).append(score)
+    return [_column(criterion, by_model) for (criterion, _, _), by_model in gathered.items()]
+
+
+def _column(criterion: str, by_model: Mapping[str, Sequence[Score]]) -> Column:
+    first = next(iter(by_model.values()))[0]
+    estimates = {model: Estimate.over_seeds(scores) for model, scores in by_model.items()}
+    finite = [model for model, estimate in estimates.items() if math.isfinite(estimate.value)]
+    sign = -1 if first.better == "higher" else 1
+    ranking = (
+        sorted(finite, key=lambda model: sign * estimates[model].value) if first.better else []
+    )
+    cells = {}
+    for model, estimate in estimates.items():
+        note = "; ".join(dict.fromkeys(score.note for score in by_model[model] if score.note))
+        cells[model] = Cell(
+            estimate,
+            preferred=model in ranking[:1],
+            tied=model in ranking[1:] and estimate.ties(estimates[ranking[0]]),
+            note=note or ("" if model in finite else f"not finite ({estimate.value})"),
+        )
+    return Column(
+        criterion, first.name, first.split, first.unit, first.better, first.minor, cells, ranking
+    )

@@ -1,0 +1,90 @@
+"""Which model to use. Columns that saw a test label are dropped before anything is decided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from symsel.comparison.columns import Column
+from symsel.errors import InputError, suggest
+
+DEFAULT_SCORE = "mae"
+VALIDATION_ERROR = ("error", "mae", "val")
+LATE_SHARE = 0.2
+NOTABLE_GAIN = 0.03
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    by: str
+    column: Column | None
+    """What it rests on; None when it is withheld."""
+    caveats: Sequence[str]
+    """Why it is provisional, or why it is withheld."""
+
+    @property
+    def model(self) -> str | None:
+        return self.column.ranking[0] if self.column else None
+
+    @property
+    def tied(self) -> list[str]:
+        column = self.column
+        return [model for model in column.ranking if column.cells[model].tied] if column else []
+
+
+def recommend(
+    columns: Sequence[Column], reference: Sequence[Column], *, by: str, caveats: Sequence[str]
+) -> Recommendation:
+    errors = next((column for column in columns if column.key == VALIDATION_ERROR), None)
+    trivial = next((column for column in reference if column.key == VALIDATION_ERROR), None)
+    if errors is None or trivial is None:
+        return Recommendation(by, None, ["no model has been scored"])
+    [baseline] = (cell.estimate for cell in trivial.cells.values())
+    estimates = (errors.cells[model].estimate for model in errors.ranking)
+    if not any(error.value < baseline.value and not error.ties(baseline) for error in estimates):
+        reason = "no model clearly beats the trivial predictor on validation data"
+        return Recommendation(by, None, [reason])
+    deciding = _deciding_columns(columns, by)
+    if not (deciding and deciding[0].ranking):
+        return Recommendation(by, None, [f"no model has a finite {by}"])
+    return Recommendation(deciding[0].score, deciding[0], caveats)
+
+
+def check_deciding_score(columns: Sequence[Column], by: str) -> None:
+    """Refuse a score that is unknown, ambiguous, a diagnostic or known on test data only."""
+    criteria = {column.criterion for column in _deciding_columns(columns, by)}
+    if len(criteria) == 1:
+        return
+    named = [column for column in columns if _is_called(column, by)]
+    usable = dict.fromkeys(column.score for column in columns if _may_decide(column))
+    if criteria:
+        problem = "several criteria give it; write " + " or ".join(
+            f"{c}.{by}" for c in sorted(criteria)
+        )
+    elif not named:
+        problem = f"this study has no such score; {suggest(by, usable)}"
+    elif any(column.better for column in named):
+        problem = f"it is known on test data only, which must not choose; use {', '.join(usable)}"
+    else:
+        problem = f"it is a diagnostic and prefers no model; use {', '.join(usable)}"
+    raise InputError(f"--by {by}: {problem}")
+
+
+def still_improving(val_errors: Sequence[float]) -> bool:
+    """Whether the last fifth of the epochs improved notably on all that came before."""
+    late = max(round(LATE_SHARE * len(val_errors)), 1)
+    earlier = val_errors[:-late]
+    return not earlier or min(val_errors[-late:]) < (1 - NOTABLE_GAIN) * min(earlier)
+
+
+def _deciding_columns(columns: Sequence[Column], by: str) -> list[Column]:
+    """Validation before training. A plugin's own `mae` does not take the default's place."""
+    name = ".".join(VALIDATION_ERROR[:2]) if by == DEFAULT_SCORE else by
+    usable = [column for column in columns if _is_called(column, name) and _may_decide(column)]
+    return sorted(usable, key=lambda column: column.split != "val")
+
+
+def _is_called(column: Column, name: str) -> bool:
+    return name in (column.score, f"{column.criterion}.{column.score}")
+
+
+def _may_decide(column: Column) -> bool:
+    return column.split != "test" and column.better is not None

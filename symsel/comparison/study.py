@@ -1,0 +1,144 @@
+"""The comparison of a stored study: a block for each target."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from symsel.comparison.columns import Column, compare_scores
+from symsel.comparison.recommendation import (
+    DEFAULT_SCORE,
+    Recommendation,
+    check_deciding_score,
+    recommend,
+    still_improving,
+)
+from symsel.criteria.interface import Score
+from symsel.data.problem import Target
+from symsel.prose import listing, plural
+from symsel.records import Manifest, RunEntry, TrainingRecord
+from symsel.store import REFERENCE, TRAINING, Study
+
+TRIVIAL_PREDICTOR = "per-element fit"
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    parameters: int
+    seeds: int
+    """How many have been trained."""
+    seconds: float | None
+    """Of one training, on average."""
+    improving: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    target: Target
+    models: Sequence[ModelSummary]
+    columns: Sequence[Column]
+    reference: Sequence[Column]
+    """The trivial predictor's errors."""
+    recommendation: Recommendation
+    gaps: Sequence[str]
+    """What failed or has not been done."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    manifest: Manifest
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class _Result:
+    training: TrainingRecord | None
+    scores: Mapping[str, list[Score]]
+    reference: list[Score] | None
+    gaps: Sequence[str]
+
+
+def compare_study(study: Study, *, by: str = DEFAULT_SCORE) -> Comparison:
+    manifest = study.manifest()
+    blocks = [_block(study, manifest, target, by) for target in manifest.targets]
+    if by != DEFAULT_SCORE and (
+        columns := [column for block in blocks for column in block.columns]
+    ):
+        check_deciding_score(columns, by)
+    return Comparison(manifest, blocks)
+
+
+def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
+    entries = [entry for entry in manifest.runs if entry.target == target.name]
+    results: dict[str, list[_Result]] = defaultdict(list)
+    for entry in entries:
+        results[entry.model].append(_load(study, manifest, entry))
+    sizes = {entry.model: entry.parameters for entry in entries}
+    models = [_summarise(model, sizes[model], seeds) for model, seeds in results.items()]
+    columns = compare_scores({model: [r.scores for r in seeds] for model, seeds in results.items()})
+    # The trivial predictor is the same in every run of a target.
+    trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
+    reference = compare_scores({TRIVIAL_PREDICTOR: [{"error": trivial}]})
+    recommendation = recommend(
+        columns, reference, by=by, caveats=list(_caveats(models, results, by))
+    )
+    return Block(target, models, columns, reference, recommendation, _gaps(results))
+
+
+def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
+    folder = study.run(entry.id)
+
+    def gap(what: str, step: str) -> str:
+        reason = folder.failure(step)
+        return (
+            f"{what} failed ({reason})" if reason else f"{what} is not done, or its file is damaged"
+        )
+
+    if (training := folder.training()) is None:
+        return _Result(None, {}, None, [gap("training", TRAINING)])
+    scores, gaps = {}, []
+    for criterion, key in manifest.score_keys.items():
+        if (stored := folder.scores(key)) is None:
+            gaps.append(gap(f"criterion '{criterion}'", key))
+        else:
+            scores[criterion] = stored
+    return _Result(training, scores, folder.scores(REFERENCE), gaps)
+
+
+def _summarise(model: str, parameters: int, seeds: Sequence[_Result]) -> ModelSummary:
+    records = [result.training for result in seeds if result.training]
+    if not records:
+        return ModelSummary(model, parameters, 0, None, improving=False)
+    curve = [fmean(epoch) for epoch in zip(*(record.val_mae for record in records), strict=True)]
+    seconds = fmean(record.seconds for record in records)
+    return ModelSummary(model, parameters, len(records), seconds, still_improving(curve))
+
+
+def _caveats(
+    models: Sequence[ModelSummary], results: Mapping[str, Sequence[_Result]], by: str
+) -> Iterator[str]:
+    def decides(result: _Result) -> bool:
+        return any(
+            by in (score.name, f"{criterion}.{score.name}")
+            for criterion, scores in result.scores.items()
+            for score in scores
+        )
+
+    if lacking := [model for model, seeds in results.items() if not all(map(decides, seeds))]:
+        yield f"results are missing for {listing(lacking)}"
+    if max(model.seeds for model in models) == 1:
+        yield "one seed"
+    if improving := [model.name for model in models if model.improving]:
+        everyone = len(improving) == len(models) > 1
+        yield f"{'every variant' if everyone else listing(improving)} still improving"
+
+
+def _gaps(results: Mapping[str, Sequence[_Result]]) -> list[str]:
+    affected: dict[str, list[str]] = defaultdict(list)
+    for model, seeds in results.items():
+        gaps = [gap for result in seeds for gap in result.gaps]
+        for gap in dict.fromkeys(gaps):
+            some = gaps.count(gap) < len(seeds)
+            affected[gap].append(f"{model} ({plural(gaps.count(gap), 'seed')})" if some else model)
+    return [f"{listing(models)}: {gap}" for gap, models in affected.items()]

@@ -1,0 +1,1 @@
+"""A comparison, written out in each format."""

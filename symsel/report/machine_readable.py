@@ -1,0 +1,118 @@
+"""The comparison as JSON and CSV: every score, in full precision."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from symsel.comparison.columns import Column
+from symsel.comparison.study import Block, Comparison
+from symsel.report import layout
+
+FORMAT_VERSION = 1
+CSV_FIELDS = (
+    *("target", "model", "criterion", "score", "split", "value", "stderr", "unit", "better"),
+    *("preferred", "tied", "note", "reference", "parameters", "train_seconds", "recommended"),
+)
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Row = dict[str, Any]
+
+
+def render_json(comparison: Comparison) -> str:
+    blocks = comparison.blocks
+    report = {
+        "format_version": FORMAT_VERSION,
+        "name": comparison.manifest.name,
+        "scores": [row for block in blocks for row in _scores(block, block.columns)],
+        "recommended": [_recommendation(block) for block in blocks],
+        "reference": [
+            row | {"preferred": False}
+            for block in blocks
+            for row in _scores(block, block.reference)
+        ],
+        "models": [row for block in blocks for row in _models(block)],
+        "gaps": [
+            {"target": block.target.name, "note": gap} for block in blocks for gap in block.gaps
+        ],
+    }
+    return json.dumps(report, indent=1, allow_nan=False) + "\n"
+
+
+def render_csv(comparison: Comparison) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for block in comparison.blocks:
+        models = {row["model"]: row for row in _models(block)}
+        reference = {_score_of(row): row["value"] for row in _scores(block, block.reference)}
+        for row in _scores(block, block.columns):
+            row |= models[row["model"]]
+            row["reference"] = reference.get(_score_of(row))
+            row["recommended"] = row["model"] == block.recommendation.model
+            writer.writerow({field: _csv_cell(value) for field, value in row.items()})
+        # A reader of the CSV alone must not take an unfinished comparison for a whole one.
+        writer.writerows(
+            {"target": _csv_cell(block.target.name), "note": _csv_cell(gap)} for gap in block.gaps
+        )
+    return text.getvalue()
+
+
+def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:
+    for column in columns:
+        for model, cell in column.cells.items():
+            yield {
+                "target": block.target.name,
+                "model": model,
+                "criterion": column.criterion,
+                "score": column.score,
+                "split": column.split,
+                "value": _finite(cell.estimate.value),
+                "stderr": _finite(cell.estimate.stderr),
+                "unit": column.unit,
+                "better": column.better,
+                "preferred": cell.preferred,
+                "tied": cell.tied,
+            } | ({"note": cell.note} if cell.note else {})
+
+
+def _models(block: Block) -> Iterator[Row]:
+    for model in block.models:
+        yield {
+            "target": block.target.name,
+            "model": model.name,
+            "parameters": model.parameters,
+            "train_seconds": model.seconds,
+            "seeds": model.seeds,
+            "still_improving": model.improving,
+        }
+
+
+def _recommendation(block: Block) -> Row:
+    recommendation = block.recommendation
+    return {
+        "target": block.target.name,
+        "model": recommendation.model,
+        "by": recommendation.by,
+        "split": recommendation.column.split if recommendation.column else None,
+        "tied": recommendation.tied,
+        "provisional": bool(recommendation.column and recommendation.caveats),
+        "note": layout.sentence(block),
+    }
+
+
+def _score_of(row: Row) -> tuple[str, str, str]:
+    return row["criterion"], row["score"], row["split"]
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

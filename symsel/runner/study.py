@@ -1,0 +1,79 @@
+"""Bringing a study up to date with a plan."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from rich.console import Console
+
+from symsel.prose import plural
+from symsel.records import Manifest, RunEntry
+from symsel.runner.backlog import Step, backlog, trains
+from symsel.runner.machine import Seat, library_versions, seats
+from symsel.spec.plan import Plan
+from symsel.store import Study
+
+
+def complete(
+    plan: Plan, study: Study, console: Console, *, jobs: int | None = None, device: str = "auto"
+) -> int:
+    """Do what is missing. Returns how many trainings and scorings failed."""
+    with study.writing():
+        missing = backlog(plan, study)
+        # Before the manifest changes, since an unknown device must leave the study as it was.
+        used = device if any(map(trains, missing.values())) else "cpu"
+        workers = seats(device=used, jobs=jobs, runs=len(missing)) if missing else []
+        if notice := displacement(plan, study):
+            console.print(notice, style="yellow")
+        study.save_manifest(_manifest(plan))
+        console.print(f"{study.folder}: {summary(plan, missing)}{_where(workers)}")
+        if not missing:
+            return 0
+        # Imported late, so that a run with nothing to do ends at once.
+        from symsel.runner.local import carry_out
+        from symsel.runner.progress import Display
+
+        with Display(plan, missing, console) as display:
+            return carry_out(missing.values(), workers, display)
+
+
+def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
+    to_train = sum(map(trains, missing.values()))
+    counts = {
+        "to train": to_train,
+        "to score": len(missing) - to_train,
+        "already done": len(plan.runs) - len(missing),
+    }
+    states = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+    return f"{plural(len(plan.runs), 'run')}, {states}"
+
+
+def displacement(plan: Plan, study: Study) -> str | None:
+    previous = study.previous_manifest()
+    displaced = (
+        {run.id for run in previous.runs} - {run.id for run in plan.runs} if previous else ()
+    )
+    if not displaced:
+        return None
+    return (
+        f"This spec displaces {plural(len(displaced), 'run')} of the last one from the report. "
+        "Their results stay, and running that spec again brings them back."
+    )
+
+
+def _where(workers: list[Seat]) -> str:
+    devices = ", ".join(dict.fromkeys(seat.device for seat in workers))
+    return f" ({plural(len(workers), 'worker')} on {devices})" if workers else ""
+
+
+def _manifest(plan: Plan) -> Manifest:
+    problems = list(plan.problems.values())
+    return Manifest(
+        name=plan.spec.name,
+        started=datetime.now(UTC),
+        spec=plan.spec.resolved(),
+        versions=library_versions(),
+        examples={split: len(labels) for split, labels in problems[0].labels.items()},
+        targets=[problem.target for problem in problems],
+        score_keys=dict(plan.score_keys),
+        runs=[RunEntry.model_validate(run, from_attributes=True) for run in plan.runs],
+    )
