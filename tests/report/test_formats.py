@@ -1,0 +1,99 @@
+import csv
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from symsel import Curve, Score
+from symsel.comparison.study import compare_study
+from symsel.prose import shared_format
+from symsel.report.formats import Format
+from symsel.store import Study
+
+AWKWARD = "=a|<b>_x_ *y* `z` &amp;"
+
+
+@pytest.fixture
+def study(done):
+    """The tiny study, with `laplace`'s scores replaced by many awkward ones."""
+    study = Study(done.study)
+    manifest = study.manifest()
+    for place, run in enumerate(manifest.runs):
+        scores = [
+            Score(AWKWARD, place, better="higher", split="val", note="\x1b[2J"),
+            Score("level", 1.0, better="lower", split="val"),
+            *(Score(f"extra_{n}", -1e7 * n, better=None, split="test") for n in range(12)),
+        ]
+        study.run(run.id).save_scores(manifest.score_keys["laplace"], scores)
+    return study
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_the_terminal_table_fits_100_columns_and_loses_none(study, everything):
+    text = Format.TABLE.render(compare_study(study), everything=everything)
+    assert max(map(len, text.splitlines())) <= 100
+    assert all(f"extra_{n}" in text for n in range(12))
+    assert ("rmse" in text) == everything
+    assert re.search(r"^invariant .*\*1\.00", text, re.MULTILINE)
+    assert re.search(r"^equivariant .*~1\.00", text, re.MULTILINE)
+    assert "\x1b" not in text
+
+
+def test_colour_changes_nothing_but_colour(study):
+    plain, coloured = (Format.TABLE.render(compare_study(study), colour=c) for c in (False, True))
+    assert coloured != plain
+    assert re.sub("\x1b\\[[0-9;]*m", "", coloured) == plain
+
+
+def test_names_stay_text_in_markdown(study):
+    html = (
+        MarkdownIt("commonmark")
+        .enable("table")
+        .render(Format.MARKDOWN.render(compare_study(study)))
+    )
+    assert "val =a|&lt;b&gt;_x_ *y* `z` &amp;amp; ↑</th>" in html
+    assert "<strong>1.00</strong>" in html
+
+
+def test_csv_holds_the_json_scores_and_no_formula(study):
+    comparison = compare_study(study)
+    rows = list(csv.DictReader(io.StringIO(Format.CSV.render(comparison))))
+    scores = json.loads(Format.JSON.render(comparison))["scores"]
+    assert [float(row["value"]) for row in rows] == [score["value"] for score in scores]
+    assert f"'{AWKWARD}" in {row["score"] for row in rows}
+    assert AWKWARD in {score["score"] for score in scores}
+
+
+def test_a_score_is_stored_whole(tmp_path):
+    curve = Curve([1, 10], [3.0, 4.0], x_label="x", y_label="y", log_x=True)
+    folder = Study(tmp_path).run("a")
+    folder.save_scores(
+        "k",
+        [
+            Score.mean("m", [1, 2], better="lower", split="val", unit="Å", curve=curve),
+            Score("r", np.inf, better=None, split="test", note="n", replicates=[5, 6, 7]),
+        ],
+    )
+    mean, other = folder.scores("k")
+    assert (mean.value, mean.unit, mean.terms.tolist(), mean.replicates) == (1.5, "Å", [1, 2], None)
+    assert (mean.curve.x.tolist(), mean.curve.y.tolist(), mean.curve.log_x) == (
+        [1, 10],
+        [3, 4],
+        True,
+    )
+    assert (other.value, other.note, other.replicates.tolist()) == (np.inf, "n", [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [
+        ([0.1234, 1.5], ["0.123", "1.500"]),
+        ([-101084.2, -99.0], ["-101,084", "-99"]),
+        ([2e-9, 3e-8], ["2.00e-09", "3.00e-08"]),
+    ],
+)
+def test_a_column_shares_its_digits(values, texts):
+    assert [format(value, shared_format(values)) for value in values] == texts

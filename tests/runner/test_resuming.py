@@ -1,0 +1,90 @@
+"""A study does only what is missing, and survives what goes wrong."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+
+def test_a_second_run_does_nothing_and_a_new_criterion_trains_nothing(done):
+    weights, report = done.weights(), done.report()
+    assert "2 already done" in done.run().stderr
+    assert done.report() == report
+    assert "2 to score" in done.run("criteria.conformal.alpha=0.001").stderr
+    assert done.weights() == weights
+    sizes = [row for row in done.report()["scores"] if row["score"] == "set_size"]
+    assert [(row["value"], row["preferred"]) for row in sizes] == [(None, False)] * 4
+    assert all("needs 999 calibration points" in row["note"] for row in sizes)
+
+
+def test_a_report_shows_the_last_spec_alone_and_older_runs_stay(done):
+    report = done.report()
+    assert "displaces 2 runs" in done.run("variants=plain", "seeds=[0, 1]").stderr
+    other = done.report()
+    assert [(row["model"], row["seeds"]) for row in other["models"]] == [("plain", 2)]
+    assert "one seed" not in other["recommended"][0]["note"]
+    assert "2 already done" in done.run().stderr
+    assert done.report() == report
+
+
+def test_damaged_files_are_reported_as_gaps_and_made_again_alike(done):
+    scores = done.report()["scores"]
+    first, second = (done.study / "runs").iterdir()
+    for file in (first / "outcome.npz", *second.glob("scores/*"), done.study / "study.json"):
+        if file.name == "study.json":
+            assert "damaged" in done.report()["gaps"][0]["note"]
+        file.write_bytes(file.read_bytes()[:200])
+    assert "1 to train, 1 to score" in done.run().stderr
+    assert done.report()["scores"] == scores
+
+
+def test_a_failed_training_is_a_gap_with_its_cause_and_status_1(fresh):
+    result = fresh.run("training.learning_rate=1e30", status=1)
+    assert "training failed on mu equivariant" in result.stderr
+    report = fresh.report()
+    assert "lower training.learning_rate" in report["gaps"][0]["note"]
+    assert report["recommended"][0]["model"] is None
+
+
+def test_a_newer_format_is_refused(done):
+    (done.study / "study.json").write_text(json.dumps({"format_version": 2}))
+    assert "upgrade symsel" in done.symsel("report", status=2).stderr
+    assert "upgrade symsel" in done.run(status=2).stderr
+
+
+def test_somebody_elses_file_is_not_overwritten(fresh):
+    (fresh.folder / "study.json").write_text("my notes")
+    assert "is no study" in fresh.symsel("run", "spec.yaml", "--out", ".", status=2).stderr
+    assert (fresh.folder / "study.json").read_text() == "my notes"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+@pytest.mark.parametrize("stop", ["Ctrl-C", "kill -9"])
+def test_a_stopped_run_keeps_what_is_done_and_leaves_no_worker(fresh, stop):
+    fresh.install(
+        "import time\n"
+        "class Stall(Criterion):\n"
+        "    def score(self, outcome):\n"
+        "        print('stalling', flush=True)\n"
+        "        time.sleep(600)\n",
+        stall="Stall",
+    )
+    arguments = ["run", "spec.yaml", "--jobs", "1", "--device", "cpu", "--set", "criteria=stall"]
+    process = fresh.start(*arguments, start_new_session=True)
+    try:
+        assert any("stalling" in line for line in process.stderr)
+        assert "another 'symsel run' is writing" in fresh.run(status=2).stderr
+        assert "missing for equivariant" in fresh.report()["recommended"][0]["note"]
+    finally:
+        if stop == "Ctrl-C":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.kill()
+    # Workers share these pipes, which close only once every one of them has gone.
+    _, stderr = process.communicate(timeout=30)
+    if stop == "Ctrl-C":
+        assert process.returncode == 130
+        assert stderr == "Stopped. Finished runs are kept; the same command goes on.\n"
+    assert "1 to train, 1 to score" in fresh.symsel("run", "spec.yaml", "--dry-run").stdout
