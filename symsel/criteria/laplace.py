@@ -84,7 +84,8 @@ class Laplace(Criterion):
             unit="nats",
             curve=curve,
         )
-        inverse_square = f"1/({outcome.unit})²" if outcome.unit else ""
+        unit = outcome.unit if outcome.unit.isalpha() else f"({outcome.unit})"
+        inverse_square = f"1/{unit}²" if outcome.unit else ""
         for name, value, unit in (
             ("prior_precision", precision, inverse_square),
             ("noise", math.sqrt(variance), outcome.unit),

@@ -20,4 +20,4 @@ class Recipe(Options):
     weight_decay: Annotated[Number, Field(ge=0)] = 0.03
     warmup: Annotated[Number, Field(ge=0, lt=1)] = 0.05
     """The share of the steps over which the rate rises; it then falls linearly to zero."""
-    loss: Literal["huber", "l1", "l2"] = "l1"
+    loss: Literal["huber", "l1", "l2"] = "huber"

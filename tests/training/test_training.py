@@ -49,7 +49,7 @@ def test_another_unit_and_zero_give_the_same_model(planned):
     assert (converted + 97_000) / 1000 == pytest.approx(predictions(run, problem), abs=1e-6)
 
 
-@pytest.mark.parametrize("recipe", ["optimiser=muon", "optimiser=adamw", "loss=l2"])
+@pytest.mark.parametrize("recipe", ["optimiser=muon", "optimiser=adamw", "loss=l1", "loss=l2"])
 def test_it_learns_and_its_outcome_is_consistent(planned, recipe):
     run, problem = planned("equivariant", f"training.{recipe}", "training.epochs=20")
     model, history = train(run, problem)

@@ -34,8 +34,9 @@ class Convolution(nn.Module):
         return self._weights_first(features, filters[self.path.harmonic])
 
     def _weights_first(self, features: Tensor, geometry: Tensor) -> Tensor:
-        structures, points, _, channels = features.shape
-        weighted = features[:, :, None] * self.weight[:, None]
+        structures, points, components, channels = features.shape
+        # Repeating the weights beats broadcasting them: torch sums slowly over two apart axes.
+        weighted = features.reshape(structures * points, 1, -1) * self.weight.repeat(1, components)
         summed = geometry @ weighted.view(structures, geometry.shape[-1], -1)
         summed = summed.view(structures, points, -1, channels)
         if 0 in (self.path.source.degree, self.path.harmonic):
@@ -51,7 +52,10 @@ class Convolution(nn.Module):
         else:
             features = _mix_components(self._coefficients().flatten(1).T, features)
         summed = geometry.mT @ features.reshape(structures, geometry.shape[1], -1)
-        return (summed.view(structures, points, len(weight), -1, channels) * weight[:, None]).sum(2)
+        weighted = summed.view(structures * points, len(weight), -1) * weight.repeat(
+            1, 2 * self.path.degree + 1
+        )
+        return weighted.sum(1).view(structures, points, -1, channels)
 
     def _coefficients(self) -> Tensor:
         kind = self.weight.dtype, self.weight.device
