@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from symsel import __version__
 from symsel.errors import InputError
-from symsel.report.formats import Format
+from symsel.report.formats import Format, Picture
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -95,21 +95,26 @@ def run(
         raise typer.Exit(1)
 
 
+StudyFolder = Annotated[
+    Path | None, Argument(metavar="[DIR]", help="A study.  [default: the last run under runs/]")
+]
+Everything = Annotated[
+    bool, Option("--all", help="Show the lesser scores too, and standard errors.")
+]
+
+
 @app.command()
 def report(
-    folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="A study.  [default: the last run under runs/]")
-    ] = None,
+    folder: StudyFolder = None,
     form: Annotated[
         Format | None, Option("--format", help="[default: by the suffix of --output, else table]")
     ] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")] = None,
     by: Annotated[
-        str, Option(metavar="SCORE", help="The score that decides the recommendation.")
-    ] = "mae",
-    everything: Annotated[
-        bool, Option("--all", help="Show the lesser scores too, and standard errors.")
-    ] = False,
+        str | None,
+        Option(metavar="SCORE", help="The score that recommends.  [default: mae, or accuracy]"),
+    ] = None,
+    everything: Everything = False,
 ) -> None:
     """Print the comparison of a study."""
     from symsel.comparison.study import compare_study
@@ -129,6 +134,28 @@ def report(
 
 
 @app.command()
+def figures(
+    folder: StudyFolder = None,
+    form: Annotated[Picture, Option("--format")] = Picture.PNG,
+    output: Annotated[
+        Path | None, Option(metavar="DIR", help="Where they go.  [default: figures/ in the study]")
+    ] = None,
+    everything: Everything = False,
+) -> None:
+    """Draw the figures of a study, and print where they are."""
+    from symsel.comparison.study import compare_study
+    from symsel.report.figures import save_figures
+    from symsel.store import Study
+
+    with _plain_failures():
+        study = Study(folder) if folder else Study.latest()
+        files = save_figures(
+            compare_study(study), output or study.figures, form, everything=everything
+        )
+        print(*files, sep="\n")
+
+
+@app.command()
 def plugins() -> None:
     """List what is installed, from which package, with its options."""
     from symsel.report.listings import list_plugins
@@ -137,7 +164,15 @@ def plugins() -> None:
 
 
 @app.command()
-def init(name: Annotated[str, Argument(help="quick or qm9.")] = "quick") -> None:
+def init(
+    name: Annotated[
+        str,
+        Argument(
+            help="quick, qm9, qm9-rapidash, modelnet40, modelnet40-rotated, paper/qm9, "
+            "paper/modelnet40 or paper/modelnet40-rotated."
+        ),
+    ] = "quick",
+) -> None:
     """Print a ready spec to start from."""
     from symsel.spec.ready import ready_spec
 

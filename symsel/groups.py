@@ -1,9 +1,12 @@
 """Symmetry groups that act on positions."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+Axis = Literal["x", "y", "z"]
 
 
 @dataclass(frozen=True)
@@ -13,14 +16,14 @@ class Group:
     name: str
     mirrors: bool
     upright: bool = False
-    """Whether every element leaves the z axis where it is."""
+    """Whether every element leaves one axis where it is."""
 
     @property
     def with_mirrors(self) -> "Group":
         """The largest group with the same invariants of a single displacement."""
         return GROUPS[self.name.removeprefix("S")]
 
-    def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def sample(self, count: int, rng: np.random.Generator, axis: Axis = "z") -> NDArray[np.float64]:
         """Draw `(count, 3, 3)` matrices from the uniform (Haar) distribution."""
         size = 2 if self.upright else 3
         turns, triangles = np.linalg.qr(rng.standard_normal((count, size, size)))
@@ -30,7 +33,8 @@ class Group:
             turns[:, :, 0] *= np.sign(np.linalg.det(turns))[:, None]
         matrices = np.tile(np.eye(3), (count, 1, 1))
         matrices[:, :size, :size] = turns
-        return matrices
+        # Cycling the coordinates takes z to the axis, and keeps handedness.
+        return np.roll(matrices, "zxy".index(axis), axis=(1, 2))
 
 
 GROUPS = {

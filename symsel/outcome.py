@@ -20,14 +20,14 @@ class Split:
 
     ids: NDArray[np.str_]
     """(n,)"""
-    targets: NDArray[np.float64]
-    """(n, 1)"""
+    targets: NDArray[Any]
+    """Values as (n, 1), or class indices as (n,)."""
     outputs: NDArray[np.float64]
-    """(n, 1)"""
+    """Predictions as (n, 1), or logits as (n, classes)."""
     features: NDArray[np.float64]
     """(n, d) The input of the last linear layer."""
     offset: NDArray[np.float64]
-    """(n, 1) What the outputs hold beyond that layer's result: the per-element baseline."""
+    """What the outputs hold beyond that layer's result: the baseline, or zeros for classes."""
 
     def __init__(
         self,
@@ -39,12 +39,15 @@ class Split:
         offset: ArrayLike,
     ) -> None:
         self.ids = _read_only(ids, np.str_)
-        self.targets = self._column("targets", targets)
-        self.outputs = self._column("outputs", outputs)
-        self.offset = self._column("offset", offset)
-        self.features = _read_only(features)
-        if self.features.ndim != 2 or len(self.features) != len(self):
-            raise ValueError(f"features has shape {self.features.shape}, not ({len(self)}, d)")
+        self.outputs = self._rows("outputs", outputs)
+        self.features = self._rows("features", features)
+        width = self.outputs.shape[1]
+        self.offset = self._rows("offset", offset, width)
+        self.targets = self._rows("targets", targets, 1)
+        if width > 1:
+            if not np.isin(self.targets, range(width)).all():
+                raise ValueError(f"targets must be class indices below {width}")
+            self.targets = _read_only(self.targets[:, 0], np.int64)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,23 +55,39 @@ class Split:
     @property
     def residuals(self) -> NDArray[np.float64]:
         """(n,) Targets less outputs."""
+        if self.outputs.shape[1] > 1:
+            raise ValueError("classes have no residuals; check outcome.task")
         return (self.targets - self.outputs)[:, 0]
 
-    def _column(self, name: str, values: ArrayLike) -> NDArray[np.float64]:
-        # One shape for all, since (n,) less (n, 1) would silently be (n, n).
-        array = _read_only(values)
-        if array.shape not in ((len(self),), (len(self), 1)):
-            raise ValueError(f"{name} has shape {array.shape}, but there are {len(self)} ids")
-        return array.reshape(-1, 1)
+    @property
+    def log_probabilities(self) -> NDArray[np.float64]:
+        """(n, classes)"""
+        return log_softmax(self.outputs)
+
+    def _rows(self, name: str, values: ArrayLike, width: int | None = None) -> NDArray[np.float64]:
+        # Always two axes, since (n,) less (n, 1) would silently be (n, n).
+        given = _read_only(values)
+        array = given[:, None] if given.ndim == 1 else given
+        if array.ndim != 2 or array.shape != (len(self), width or array.shape[1]):
+            raise ValueError(f"{name} has shape {given.shape}, not ({len(self)}, {width or 'k'})")
+        return array
+
+
+def log_softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Exact even for the top class, whose probability may round to 1."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    others = np.exp(shifted)
+    others[np.arange(len(logits)), logits.argmax(axis=1)] = 0
+    return shifted - np.log1p(others.sum(axis=1, keepdims=True))
 
 
 class Head:
     """The last linear layer, in the target's unit."""
 
     weight: NDArray[np.float64]
-    """(1, d)"""
+    """(outputs, d)"""
     bias: NDArray[np.float64]
-    """(1,)"""
+    """(outputs,)"""
 
     def __init__(self, weight: ArrayLike, bias: ArrayLike) -> None:
         self.weight, self.bias = _read_only(weight), _read_only(bias)
@@ -99,8 +118,12 @@ class Outcome:
     test: Split
     head: Head
     unit: str = ""
-    task: Literal["regression"] = "regression"
+    class_names: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False)
+
+    @property
+    def task(self) -> Literal["regression", "classification"]:
+        return "classification" if self.train.outputs.shape[1] > 1 else "regression"
 
     @property
     def held_out(self) -> dict[SplitName, Split]:
@@ -132,8 +155,13 @@ class Outcome:
         return float((self.train.targets - self.train.offset).mean())
 
     def trivial(self) -> "Outcome":
-        """The outcome of predicting with no network: the offset and the training mean."""
-        head = Head(np.zeros_like(self.head.weight), [self.training_mean])
+        """The outcome with no network: the offset and the training mean, or the classes' shares."""
+        if self.task == "classification":
+            counts = np.bincount(self.train.targets, minlength=len(self.head.bias))
+            bias = np.log(counts + 0.5)
+        else:
+            bias = np.array([self.training_mean])
+        head = Head(np.zeros_like(self.head.weight), bias)
         train, val, test = (
             Split(**vars(split) | {"outputs": split.offset + head.bias})
             for split in self.splits.values()

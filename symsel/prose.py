@@ -39,3 +39,8 @@ def shared_format(values: Sequence[float]) -> str:
     if decimals > MOST_DECIMALS or max(sizes) >= LARGEST_WRITTEN_OUT:
         return f".{SIGNIFICANT_DIGITS - 1}e"
     return f",.{decimals}f"
+
+
+def printable(text: str) -> str:
+    """Names come from data and plugins, and must not break a line or steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -34,6 +34,8 @@ class Manifest(Record):
     examples: dict[str, int]
     """The size of each split."""
     targets: list[Target]
+    trivial_predictors: dict[str, str]
+    """For each target, what predicts it with no network."""
     score_keys: dict[str, str]
     """For each criterion, what its scores are kept by."""
     runs: list[RunEntry]
@@ -50,5 +52,5 @@ class TrainingRecord(Record):
     threads: int
     versions: dict[str, str]
     train_loss: list[float]
-    val_mae: list[float]
-    """One value an epoch, in the target's unit."""
+    val_error: list[float]
+    """One value an epoch: the mean absolute error, or the share of wrong classes."""

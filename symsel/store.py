@@ -6,6 +6,7 @@ runs/<id>/outcome.npz
 runs/<id>/training.json           written last
 runs/<id>/scores/<key>.npz        one criterion's scores
 runs/<id>/failures/<step>.txt     why training or a criterion failed, until it succeeds
+figures/                          drawn on request
 """
 
 import json
@@ -47,6 +48,10 @@ class Study:
             raise InputError(f"no study under {root}/; name its folder, or use 'symsel run' first")
         # A run rewrites the manifest as it starts, and a damaged neighbour must not get in the way.
         return max(studies, key=lambda study: (study.folder / MANIFEST).stat().st_mtime_ns)
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
 
     def manifest(self) -> Manifest:
         if (manifest := self.previous_manifest()) is None:
@@ -126,7 +131,11 @@ class RunFolder:
             for name, split in outcome.splits.items()
             for part, array in vars(split).items()
         }
-        arrays |= {"task": outcome.task, "unit": outcome.unit}
+        arrays |= {
+            "task": outcome.task,
+            "unit": outcome.unit,
+            "class_names": np.array(outcome.class_names, dtype=str),
+        }
         arrays |= {"head_weight": outcome.head.weight, "head_bias": outcome.head.bias}
         _write_arrays(self.folder / "outcome.npz", arrays)
         _write(self.folder / "training.json", record.model_dump_json(indent=1).encode())
@@ -139,7 +148,9 @@ class RunFolder:
                 for name in SPLITS
             )
             head = Head(arrays["head_weight"], arrays["head_bias"])
-            return Outcome(train, val, test, head, arrays["unit"].item())
+            return Outcome(
+                train, val, test, head, arrays["unit"].item(), tuple(arrays["class_names"].tolist())
+            )
 
     def scores(self, key: str) -> list[Score] | None:
         return _read(self.folder / "scores" / f"{key}.npz", _load_scores)

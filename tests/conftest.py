@@ -1,10 +1,14 @@
+import os
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
+from symsel.data.modelnet import ModelNet40
 from tests.command import Workspace
-from tests.samples import write_tiny_spec
+from tests.samples import clouds_of, gridded_clouds, write_tiny_spec
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,3 +38,27 @@ def fresh(tmp_path):
     """A folder with the tiny spec alone."""
     write_tiny_spec(tmp_path)
     return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if "SYMSEL_DATA" not in os.environ:
+        pytest.skip("needs SYMSEL_DATA")
+    return Path(os.environ["SYMSEL_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def modelnet(data_folder):
+    return ModelNet40(name="modelnet40", path=data_folder).read()
+
+
+@pytest.fixture(scope="session", params=["gridded", "real"])
+def clouds(request):
+    """Clouds with tied distances and repeated points."""
+    if request.param == "gridded":
+        return gridded_clouds()
+    structures = request.getfixturevalue("modelnet").structures
+    sample = structures.positions.reshape(-1, 1024, 3)[::100]
+    distinct = np.array([len(np.unique(cloud, axis=0)) for cloud in sample])
+    assert distinct.min() < 1024
+    return clouds_of(np.concatenate([sample[distinct.argsort()[:4]], sample[::30]]))

@@ -2,6 +2,7 @@
 
 import csv
 
+import h5py
 import numpy as np
 
 from symsel import Head, Outcome, Split
@@ -92,3 +93,64 @@ def linear_outcome(seed, sizes=(300, 200, 200), width=6, noise=0.3, scale=1.0, s
 
 def scores_of(criterion, outcome):
     return {(score.name, score.split): score for score in criterion.score(outcome)}
+
+
+def class_outcome(logits, targets):
+    """An outcome with the given train, val and test logits, which are its features too."""
+    splits = (
+        Split(ids=np.arange(len(y)), targets=y, outputs=z, features=z, offset=np.zeros_like(z))
+        for z, y in zip(np.asarray(logits, dtype=float), targets, strict=True)
+    )
+    classes = np.shape(logits)[-1]
+    return Outcome(*splits, Head(np.eye(classes), np.zeros(classes)))
+
+
+def classifier_outcome(seed, size=200, width=5, classes=4, noise=0.5):
+    """A linear classifier of fixed labels. Its own errors follow `seed`; the labels do not."""
+    shared, own = np.random.default_rng(0), np.random.default_rng([seed, 1])
+    head = Head(shared.normal(size=(classes, width)), shared.normal(size=classes))
+    splits = []
+    for _ in range(3):
+        truth = shared.normal(size=(size, width))
+        labels = (head(truth) + shared.gumbel(size=(size, classes))).argmax(axis=1)
+        features = truth + noise * own.normal(size=truth.shape)
+        zeros = np.zeros((size, classes))
+        splits.append(
+            Split(
+                ids=np.arange(size),
+                targets=labels,
+                outputs=head(features),
+                features=features,
+                offset=zeros,
+            )
+        )
+    return Outcome(*splits, head)
+
+
+def clouds_of(positions):
+    count, points, _ = positions.shape
+    elements = np.zeros(count * points, np.uint8)
+    return Structures(
+        np.arange(count).astype(str), np.full(count, points), elements, positions.reshape(-1, 3)
+    )
+
+
+def gridded_clouds(count=6, points=256, seed=0):
+    """Flat faces on a coarse grid, as scans are: full of tied distances and repeated points."""
+    rng = np.random.default_rng(seed)
+    positions = rng.integers(-12, 13, size=(count, points, 3)) / 16
+    positions[:, ::2, 2] = positions[:, 1::2, 0] = 0.5
+    return clouds_of(positions)
+
+
+def write_modelnet(folder, counts=(120, 30), points=48, names=("ball", "disc", "rod")):
+    """Three kinds of blob, laid out as the HDF5 ModelNet40 is."""
+    rng, extents = np.random.default_rng(0), np.array([[1, 1, 1], [1, 1, 0.1], [0.1, 0.1, 1]])
+    folder.mkdir(parents=True)
+    (folder / "shape_names.txt").write_text("\n".join(names))
+    for split, count in zip(("train", "test"), counts, strict=True):
+        labels = np.arange(count) % 3
+        with h5py.File(folder / f"ply_data_{split}0.h5", "w") as file:
+            file["data"] = rng.normal(size=(count, points, 3)) * extents[labels, None] + 7
+            file["label"] = labels[:, None].astype(np.uint8)
+    return folder

@@ -12,6 +12,7 @@ from e3nn import o3
 from torch import nn
 from torch.nn.functional import layer_norm, linear, silu
 
+from symsel.models.irreps.geometry import MOLECULE_GAIN
 from symsel.models.network import Network
 
 SCALAR = o3.Irrep("0e")
@@ -131,16 +132,19 @@ class Twin(Network):
         owners = batch.real.nonzero()[:, 0]
         index = batch.real.flatten().cumsum(0).view_as(batch.real) - 1
         apart = (batch.positions[:, None] - batch.positions[:, :, None]).detach().norm(dim=-1)
-        near = (
-            (apart > 0) & (apart < geometry.cutoff) & batch.real[:, None] & batch.real[:, :, None]
-        )
+        near = (apart > 0) & (apart < weights.reach) & batch.real[:, None] & batch.real[:, :, None]
         structure, receiver, sender = near.nonzero().T
         senders, receivers = index[structure, sender], index[structure, receiver]
         positions = batch.positions[batch.real]
         edges = positions[senders] - positions[receivers]
-        reach = edges.norm(dim=1, keepdim=True) / geometry.cutoff
+        reach = edges.norm(dim=1, keepdim=True) / weights.reach
         waves = torch.cos(torch.arange(geometry.radial) * (math.pi * (1 - (1 - reach) ** 2)))
-        radial = geometry.gain * waves * torch.cos(math.pi * reach / 2) ** 2
+        radial = (
+            MOLECULE_GAIN
+            / math.sqrt(weights.shape.mean_size)
+            * waves
+            * torch.cos(math.pi * reach / 2) ** 2
+        )
         harmonics = self.harmonics(edges)
 
         features = weights.embedding[batch.species[batch.real]]

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from symsel.comparison.estimates import Estimate
-from symsel.criteria.interface import Better, Score
+from symsel.criteria.interface import Better, Curve, Score
 from symsel.data.splits import SplitName
+
+ERROR_SCORES = ("mae", "accuracy")
 
 Scored = Mapping[str, Sequence[Score]]
 """One run's scores, by criterion."""
@@ -20,6 +22,8 @@ class Cell:
     tied: bool
     """It is not the best, but cannot be told from it."""
     note: str
+    curves: Sequence[Curve]
+    """One a seed, where the score has any."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,16 @@ class Column:
     @property
     def key(self) -> tuple[str, str, SplitName]:
         return self.criterion, self.score, self.split
+
+    def loss(self, model: str) -> float:
+        """The model's value, signed so that lower is better."""
+        return self.cells[model].estimate.value * (-1 if self.better == "higher" else 1)
+
+
+def error_column(columns: Sequence[Column], split: SplitName) -> Column | None:
+    """The plain measure of error: `mae`, or `accuracy` for classes."""
+    keys = [("error", score, split) for score in ERROR_SCORES]
+    return next((column for column in columns if column.key in keys), None)
 
 
 def compare_scores(runs: Mapping[str, Sequence[Scored]]) -> list[Column]:
@@ -67,6 +81,7 @@ def _column(criterion: str, by_model: Mapping[str, Sequence[Score]]) -> Column:
             preferred=model in ranking[:1],
             tied=model in ranking[1:] and estimate.ties(estimates[ranking[0]]),
             note=note or ("" if model in finite else f"not finite ({estimate.value})"),
+            curves=[score.curve for score in by_model[model] if score.curve],
         )
     return Column(
         criterion, first.name, first.split, first.unit, first.better, first.minor, cells, ranking

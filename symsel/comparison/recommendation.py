@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from symsel.comparison.columns import Column
+from symsel.comparison.columns import ERROR_SCORES, Column, error_column
 from symsel.errors import InputError, suggest
 
-DEFAULT_SCORE = "mae"
-VALIDATION_ERROR = ("error", "mae", "val")
 LATE_SHARE = 0.2
 NOTABLE_GAIN = 0.03
 
@@ -33,13 +31,12 @@ class Recommendation:
 def recommend(
     columns: Sequence[Column], reference: Sequence[Column], *, by: str, caveats: Sequence[str]
 ) -> Recommendation:
-    errors = next((column for column in columns if column.key == VALIDATION_ERROR), None)
-    trivial = next((column for column in reference if column.key == VALIDATION_ERROR), None)
+    errors, trivial = error_column(columns, "val"), error_column(reference, "val")
     if errors is None or trivial is None:
         return Recommendation(by, None, ["no model has been scored"])
-    [baseline] = (cell.estimate for cell in trivial.cells.values())
-    estimates = (errors.cells[model].estimate for model in errors.ranking)
-    if not any(error.value < baseline.value and not error.ties(baseline) for error in estimates):
+    [(name, baseline)] = trivial.cells.items()
+    ahead = (model for model in errors.ranking if errors.loss(model) < trivial.loss(name))
+    if all(errors.cells[model].estimate.ties(baseline.estimate) for model in ahead):
         reason = "no model clearly beats the trivial predictor on validation data"
         return Recommendation(by, None, [reason])
     deciding = _deciding_columns(columns, by)
@@ -77,7 +74,7 @@ def still_improving(val_errors: Sequence[float]) -> bool:
 
 def _deciding_columns(columns: Sequence[Column], by: str) -> list[Column]:
     """Validation before training. A plugin's own `mae` does not take the default's place."""
-    name = ".".join(VALIDATION_ERROR[:2]) if by == DEFAULT_SCORE else by
+    name = f"error.{by}" if by in ERROR_SCORES else by
     usable = [column for column in columns if _is_called(column, name) and _may_decide(column)]
     return sorted(usable, key=lambda column: column.split != "val")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from symsel.comparison.agreement import Agreement, agreements
 from symsel.comparison.columns import Column, compare_scores
 from symsel.comparison.recommendation import (
-    DEFAULT_SCORE,
     Recommendation,
     check_deciding_score,
     recommend,
@@ -19,8 +19,6 @@ from symsel.prose import listing, plural
 from symsel.records import Manifest, RunEntry, TrainingRecord
 from symsel.store import REFERENCE, TRAINING, Study
 
-TRIVIAL_PREDICTOR = "per-element fit"
-
 
 @dataclass(frozen=True)
 class ModelSummary:
@@ -31,6 +29,8 @@ class ModelSummary:
     seconds: float | None
     """Of one training, on average."""
     improving: bool
+    val_errors: Sequence[float] = ()
+    """After each epoch, on average."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Block:
     target: Target
     models: Sequence[ModelSummary]
     columns: Sequence[Column]
+    trivial_predictor: str
     reference: Sequence[Column]
     """The trivial predictor's errors."""
     recommendation: Recommendation
@@ -49,6 +50,7 @@ class Block:
 class Comparison:
     manifest: Manifest
     blocks: Sequence[Block]
+    agreements: Sequence[Agreement]
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,15 @@ class _Result:
     gaps: Sequence[str]
 
 
-def compare_study(study: Study, *, by: str = DEFAULT_SCORE) -> Comparison:
+def compare_study(study: Study, *, by: str | None = None) -> Comparison:
     manifest = study.manifest()
-    blocks = [_block(study, manifest, target, by) for target in manifest.targets]
-    if by != DEFAULT_SCORE and (
-        columns := [column for block in blocks for column in block.columns]
-    ):
+    blocks = [
+        _block(study, manifest, target, by or ("accuracy" if target.classes else "mae"))
+        for target in manifest.targets
+    ]
+    if by and (columns := [column for block in blocks for column in block.columns]):
         check_deciding_score(columns, by)
-    return Comparison(manifest, blocks)
+    return Comparison(manifest, blocks, agreements([block.columns for block in blocks]))
 
 
 def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
@@ -79,11 +82,12 @@ def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
     columns = compare_scores({model: [r.scores for r in seeds] for model, seeds in results.items()})
     # The trivial predictor is the same in every run of a target.
     trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
-    reference = compare_scores({TRIVIAL_PREDICTOR: [{"error": trivial}]})
+    predictor = manifest.trivial_predictors[target.name]
+    reference = compare_scores({predictor: [{"error": trivial}]})
     recommendation = recommend(
         columns, reference, by=by, caveats=list(_caveats(models, results, by))
     )
-    return Block(target, models, columns, reference, recommendation, _gaps(results))
+    return Block(target, models, columns, predictor, reference, recommendation, _gaps(results))
 
 
 def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
@@ -110,9 +114,9 @@ def _summarise(model: str, parameters: int, seeds: Sequence[_Result]) -> ModelSu
     records = [result.training for result in seeds if result.training]
     if not records:
         return ModelSummary(model, parameters, 0, None, improving=False)
-    curve = [fmean(epoch) for epoch in zip(*(record.val_mae for record in records), strict=True)]
+    curve = [fmean(epoch) for epoch in zip(*(record.val_error for record in records), strict=True)]
     seconds = fmean(record.seconds for record in records)
-    return ModelSummary(model, parameters, len(records), seconds, still_improving(curve))
+    return ModelSummary(model, parameters, len(records), seconds, still_improving(curve), curve)
 
 
 def _caveats(

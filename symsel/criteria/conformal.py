@@ -1,4 +1,4 @@
-"""Split conformal prediction intervals."""
+"""Split conformal prediction."""
 
 import math
 from collections.abc import Iterator
@@ -10,66 +10,81 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel import Criterion, Outcome, Score, bootstrap
+from symsel.criteria.prediction_sets import ClassSets, Intervals, PredictionSets
 from symsel.data.splits import SplitName
 from symsel.options import Count, Number, Seed
 
+NOTABLY_EMPTY = 0.01
 SHORTFALL_ERRORS = 3
 """Standard errors below the promised coverage before a shortfall is flagged. A report holds
 tens of these checks, so two would raise false alarms."""
 
 
 class Conformal(Criterion):
-    """Width and coverage of split conformal intervals, over seeded trials."""
+    """Size and coverage of split conformal sets or intervals, over seeded trials."""
 
     alpha: Annotated[Number, Field(gt=0, lt=1)] = 0.1
     trials: Annotated[Count, Field(le=100_000)] = 100
     seed: Seed = 0
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
-        val, test = np.abs(outcome.val.residuals), np.abs(outcome.test.residuals)
-        # The validation split alone gives a width that a recommendation may rest on.
-        yield from self._halving_trials(val, "val", outcome.unit)
-        yield from self._halving_trials(np.concatenate([val, test]), "test", outcome.unit)
-        yield self._transfer(val, test)
+        kind = Intervals if outcome.task == "regression" else ClassSets
+        pooled = kind([outcome.val, outcome.test])
+        # The validation split alone gives a size that a recommendation may rest on.
+        yield from self._halving_trials(kind([outcome.val]), "val", outcome.unit)
+        yield from self._halving_trials(pooled, "test", outcome.unit)
+        yield self._transfer(*np.split(pooled.strangeness, [len(outcome.val)]))
 
-    def bound(self, errors: NDArray[np.float64]) -> float:
-        """The half-width: the ⌈(n + 1)(1 − α)⌉-th smallest of n errors, if there are so many."""
-        rank = math.ceil((len(errors) + 1) * (1 - self._exact_alpha))
-        return float(np.partition(errors, rank - 1)[rank - 1]) if rank <= len(errors) else math.inf
+    def bound(self, scores: NDArray[np.float64]) -> float:
+        """The ⌈(n + 1)(1 − α)⌉-th smallest of n scores, if there are so many."""
+        rank = math.ceil((len(scores) + 1) * (1 - self._exact_alpha))
+        return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else math.inf
 
     @property
     def _exact_alpha(self) -> Fraction:
         # The decimal that the user wrote: its nearest float can put the rank one too high.
         return Fraction(str(self.alpha))
 
-    def _halving_trials(
-        self, errors: NDArray[np.float64], split: SplitName, unit: str
-    ) -> Iterator[Score]:
-        rng, half = np.random.default_rng(self.seed), len(errors) // 2
-        bounds, coverages = np.empty(self.trials), np.empty(self.trials)
-        for trial in range(self.trials):
-            shuffled = rng.permutation(errors)
-            bounds[trial] = self.bound(shuffled[:half])
-            coverages[trial] = np.mean(shuffled[half:] <= bounds[trial])
+    def _halving_trials(self, sets: PredictionSets, split: SplitName, unit: str) -> Iterator[Score]:
+        scores, rng = sets.strangeness, np.random.default_rng(self.seed)
+        trials, half = [], len(scores) // 2
+        for _ in range(self.trials):
+            calibration, rest = np.split(rng.permutation(len(scores)), [half])
+            bound = self.bound(scores[calibration])
+            sizes = sets.sizes(bound, rest)
+            trials.append(
+                (bound, sizes.mean(), np.mean(scores[rest] <= bound), np.mean(sizes == 0))
+            )
+        bounds = np.array(trials)[:, 0]
+        _, size, coverage, empty_rate = np.array(trials).mean(axis=0)
         replicates, note = None, ""
         if np.isinf(bounds).any():
             note = self._too_few(half)
         else:
-            # Where a random half's bound falls among the sorted errors does not depend on their
+            # Where a random half's bound falls among the sorted scores does not depend on their
             # values, so a resample can reuse these places and need not repeat the trials.
-            places = np.searchsorted(np.sort(errors), bounds)
-            replicates = bootstrap(lambda resample: 2 * np.sort(resample)[places].mean(), errors)
+            places = np.searchsorted(np.sort(scores), bounds)
+            replicates = bootstrap(
+                lambda rows: sets.mean_size(np.sort(scores[rows])[places], rows),
+                np.arange(len(scores)),
+            )
+        classes = isinstance(sets, ClassSets)
+        if classes and empty_rate > NOTABLY_EMPTY and split == "test":
+            note = f"{empty_rate:.0%} of the sets are empty, which flatters their size"
+        minor = split == "val"
         yield Score(
             "set_size",
-            2 * bounds.mean(),
+            size,
             better="lower",
             split=split,
             unit=unit,
-            minor=split == "val",
+            minor=minor,
             note=note,
             replicates=replicates,
         )
-        yield Score("coverage", coverages.mean(), better=None, split=split, minor=True)
+        yield Score("coverage", coverage, better=None, split=split, minor=True)
+        if classes:
+            yield Score("empty_rate", empty_rate, better=None, split=split, minor=True)
 
     def _transfer(self, val: NDArray[np.float64], test: NDArray[np.float64]) -> Score:
         """Pooling the splits hides a shift between them; calibrating on one alone shows it."""
@@ -81,7 +96,7 @@ class Conformal(Criterion):
             note = self._too_few(len(val))
         elif covered.mean() < 1 - self.alpha - SHORTFALL_ERRORS * chance:
             note = (
-                f"shortfall: intervals calibrated on val cover {covered.mean():.0%} of test, "
+                f"shortfall: sets calibrated on val cover {covered.mean():.0%} of test, "
                 f"not {1 - self.alpha:.0%}; the two splits seem to differ"
             )
         return Score.mean(
@@ -91,6 +106,6 @@ class Conformal(Criterion):
     def _too_few(self, available: int) -> str:
         needed = math.ceil(1 / self._exact_alpha) - 1
         return (
-            f"infinite width: alpha = {self.alpha:g} needs {needed:,} calibration points, "
+            f"unbounded: alpha = {self.alpha:g} needs {needed:,} calibration points, "
             f"and there are {available:,}"
         )

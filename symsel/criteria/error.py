@@ -3,23 +3,51 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from symsel import Criterion, Outcome, Score, bootstrap
+from symsel import Criterion, Outcome, Score, Split, bootstrap
+from symsel.data.splits import SplitName
 
 
 class Error(Criterion):
-    """Mean absolute and root mean square error on every split."""
+    """MAE and RMSE, or accuracy and balanced accuracy, on every split."""
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
         for name, split in outcome.splits.items():
-            errors = np.abs(split.residuals)
-            yield Score.mean("mae", errors, better="lower", split=name, unit=outcome.unit)
-            yield Score(
-                "rmse",
-                np.sqrt(np.mean(errors**2)),
-                better="lower",
-                split=name,
-                unit=outcome.unit,
-                minor=True,
-                replicates=np.sqrt(bootstrap(np.mean, errors**2)),
-            )
+            if outcome.task == "regression":
+                yield from _errors(split, name, outcome.unit)
+            else:
+                yield from _accuracies(split, name)
+
+
+def _errors(split: Split, name: SplitName, unit: str) -> Iterator[Score]:
+    errors = np.abs(split.residuals)
+    yield Score.mean("mae", errors, better="lower", split=name, unit=unit)
+    replicates = np.sqrt(bootstrap(np.mean, errors**2))
+    rmse = np.sqrt(np.mean(errors**2))
+    yield Score(
+        "rmse", rmse, better="lower", split=name, unit=unit, minor=True, replicates=replicates
+    )
+
+
+def _accuracies(split: Split, name: SplitName) -> Iterator[Score]:
+    right = split.outputs.argmax(axis=1) == split.targets
+
+    def mean_recall(rows: NDArray[np.int64]) -> float:
+        """Over the classes that these rows hold."""
+        counts, hits = (
+            np.bincount(split.targets[rows]),
+            np.bincount(split.targets[rows], right[rows]),
+        )
+        return float(np.mean(hits[counts > 0] / counts[counts > 0]))
+
+    rows = np.arange(len(split))
+    yield Score.mean("accuracy", right, better="higher", split=name)
+    yield Score(
+        "balanced_accuracy",
+        mean_recall(rows),
+        better="higher",
+        split=name,
+        minor=True,
+        replicates=bootstrap(mean_recall, rows),
+    )

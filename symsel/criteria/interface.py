@@ -30,10 +30,16 @@ class Curve:
     x_label: str
     y_label: str
     log_x: bool = False
+    diagonal: bool = False
+    """Whether y = x is the ideal, as in a reliability diagram."""
+    starred: float | None = None
+    """The x of a point to mark."""
 
     def __post_init__(self) -> None:
         if np.ndim(self.x) != 1 or np.shape(self.x) != np.shape(self.y):
             raise ValueError("a curve's x and y must be flat and of one length")
+        if self.starred is not None:
+            object.__setattr__(self, "starred", float(self.starred))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +94,7 @@ class Criterion(Options):
     def score(self, outcome: Outcome) -> Iterable[Score]: ...
 
 
-def bootstrap(
-    statistic: Callable[[NDArray[np.float64]], Any], examples: ArrayLike
-) -> NDArray[np.float64]:
+def bootstrap(statistic: Callable[[NDArray[Any]], Any], examples: ArrayLike) -> NDArray[np.float64]:
     """`statistic` on resamples of the rows of `examples`, for `Score.replicates`.
 
     The resamples depend on the number of rows alone, so those of two models are paired.

@@ -1,6 +1,6 @@
 """Padded batches of like-sized structures, cut from data that stays on the device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from symsel.data.graphs import Graph, graph_of
 from symsel.data.structures import Structures
+from symsel.data.wiring import Wiring
 
 SIZE_JITTER = 0.1
 """Structures within this share of each other's size can meet in a shuffled batch."""
@@ -24,6 +26,8 @@ class Batch:
     """(structures, points, 3)"""
     real: Tensor
     """(structures, points) False for padding."""
+    tables: Sequence[Tensor] = ()
+    """The neighbours that the network asked for, as `Graph.tables` has them."""
 
     def transformed(self, matrices: Tensor) -> "Batch":
         """Apply one of `(structures, 3, 3)` matrices to each structure."""
@@ -38,15 +42,19 @@ class Batcher:
         structures: Structures,
         elements: tuple[int, ...],
         *,
+        wiring: Wiring | None = None,
         device: torch.device | str = "cpu",
         dtype: torch.dtype = torch.float32,
     ) -> None:
+        # Centred while still in float64, so that a distant origin costs no digits.
+        graph = graph_of(structures, wiring, device) if wiring else Graph(structures.centred(), [])
+        structures = graph.structures
+        self._tables = [table.to(device) for table in graph.tables]
         self._host_sizes = structures.sizes
         self._sizes = torch.tensor(structures.sizes, device=device)
         self._starts = torch.tensor(structures.starts, device=device)
         self._species = torch.tensor(structures.species(elements), device=device)
-        # Centred while still in float64, so that a distant origin costs no digits.
-        self._positions = torch.tensor(structures.centred().positions, dtype=dtype, device=device)
+        self._positions = torch.tensor(structures.positions, dtype=dtype, device=device)
 
     def by_size(self, batch_size: int) -> Iterator[Batch]:
         order = np.argsort(self._host_sizes, kind="stable")
@@ -68,4 +76,6 @@ class Batcher:
             slots = torch.arange(int(self._host_sizes[order[chosen]].max()), device=rows.device)
             real = slots < self._sizes[rows, None]
             points = self._starts[rows, None] + slots * real
-            yield Batch(rows, self._species[points], self._positions[points], real)
+            positions = self._positions.index_select(0, points.flatten()).view(*points.shape, 3)
+            tables = [table.index_select(0, rows).long() for table in self._tables]
+            yield Batch(rows, self._species.take(points), positions, real, tables)

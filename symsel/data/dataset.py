@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import model_validator
 
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Labels, Problem, Target
 from symsel.data.splits import SPLITS, Rows, SplitName, SplitOptions
 from symsel.data.structures import Structures
 from symsel.errors import InputError, suggest
-from symsel.groups import GROUPS
+from symsel.groups import GROUPS, Axis
 from symsel.options import Faults, Names, Options
 
 Turn = Literal["none", "SO3", "SO2"]
@@ -26,8 +25,9 @@ class Contents:
     """A whole data set, as read."""
 
     structures: Structures
-    labels: Mapping[Target, NDArray[np.float64]]
+    labels: Mapping[Target, Labels]
     official: Rows | None = None
+    up: Axis = "z"
 
 
 class Rotation(Options):
@@ -51,6 +51,8 @@ class Dataset(Options):
     targets: Names[str]
     split: SplitOptions = SplitOptions()
     rotate: Rotation = Rotation()
+    axis: Axis | None = None
+    """Which way is up, where the data's source does not say or is wrong."""
 
     @abstractmethod
     def read(self) -> Contents:
@@ -97,6 +99,7 @@ class Dataset(Options):
             structures = self._contents.structures.select(self._rows[split])
             if group := GROUPS.get(getattr(self.rotate, split)):
                 rng = np.random.default_rng([self.split.seed, stream])
-                structures = structures.transformed(group.sample(len(structures), rng))
+                turns = group.sample(len(structures), rng, self.axis or self._contents.up)
+                structures = structures.transformed(turns)
             splits[split] = structures
         return splits

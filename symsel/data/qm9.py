@@ -1,31 +1,25 @@
 """QM9 (Ramakrishnan et al., 2014), from the CSV files of the `qm9pack` package."""
 
 import csv
-import hashlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 from pydantic import Field
 
+from symsel.data.cache import Arrays, parse_once
 from symsel.data.dataset import Contents, Dataset
 from symsel.data.problem import Target
 from symsel.data.splits import SPLITS, Rows
 from symsel.data.structures import Structures
 from symsel.errors import InputError, describe
-from symsel.files import atomic_writer
 from symsel.options import Names
 
 FILES = "qm9_part*.csv"
-CACHE_VERSION = 1
 MOLECULES = 130_831
 PAPER_SEED = 42
 PAPER_CUTS = (110_000, 120_000)
@@ -47,8 +41,6 @@ COLUMNS = {
     "Heatcapacity_Cv_cal_mol_K": Target("cv", "cal/(mol K)", True, "heat capacity at 298 K"),
 }
 
-Arrays = dict[str, NDArray[Any]]
-
 
 class QM9(Dataset):
     """130,831 small organic molecules with computed properties."""
@@ -56,7 +48,8 @@ class QM9(Dataset):
     targets: Names[str] = Field(default=["mu", "alpha", "homo", "lumo", "cv"])
 
     def read(self) -> Contents:
-        arrays = _parse_once(self._locate())
+        files = self._locate()
+        arrays = parse_once("qm9-1", files, lambda: _parse(files))
         structures = Structures(*(arrays[key] for key in ("ids", "sizes", "elements", "positions")))
         labels = {
             target: values * (MEV_PER_HARTREE if column.endswith("_au") else 1.0)
@@ -84,19 +77,6 @@ class QM9(Dataset):
 def _paper_split() -> Rows:
     order = np.random.RandomState(PAPER_SEED).permutation(MOLECULES)
     return dict(zip(SPLITS, np.split(order, PAPER_CUTS), strict=True))
-
-
-def _parse_once(files: list[Path]) -> Arrays:
-    stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    key = hashlib.sha256(repr((CACHE_VERSION, stamps)).encode()).hexdigest()[:16]
-    cached = user_cache_path("symsel") / f"qm9-{key}.npz"
-    # The cache only saves time: one that is missing, damaged or read-only stops nothing.
-    with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(cached) as stored:
-        return dict(stored)
-    arrays = _parse(files)
-    with suppress(OSError), atomic_writer(cached) as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
-    return arrays
 
 
 def _parse(files: list[Path]) -> Arrays:

@@ -13,7 +13,7 @@ class Scaling:
     """target = baseline + spread × standard value, all in float64.
 
     The baseline is linear in the atom counts for an extensive target, and otherwise in their
-    fractions, which stay the same when a structure is doubled.
+    fractions, which stay the same when a structure is doubled. With no `elements` it is the mean.
     """
 
     elements: tuple[int, ...]
@@ -55,5 +55,7 @@ class Scaling:
 def _amounts(
     structures: Structures, elements: tuple[int, ...], extensive: bool
 ) -> NDArray[np.float64]:
+    if not elements:
+        return np.zeros((len(structures), 1))
     counts = structures.composition(elements).astype(np.float64)
     return counts if extensive else counts / structures.sizes[:, None]

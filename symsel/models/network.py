@@ -5,12 +5,15 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from symsel.data.batches import Batch
+from symsel.data.wiring import Wiring
 
 
 class Network(nn.Module, ABC):
     """Pools over points, then ends in one linear layer."""
 
     head: nn.Linear
+    wiring: Wiring | None = None
+    """The neighbour tables that its batches must carry."""
 
     @abstractmethod
     def features(self, batch: Batch) -> Tensor:
@@ -19,6 +22,9 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights that map hidden channels to hidden channels."""
+
+    def calibrate(self, batch: Batch) -> None:
+        """Called once, with the first training batch, for any initialisation that needs data."""
 
     def forward(self, batch: Batch) -> Tensor:
         """(structures, k)"""

@@ -9,12 +9,13 @@ from typing import Any
 
 from symsel.comparison.columns import Column
 from symsel.comparison.study import Block, Comparison
-from symsel.report import layout
+from symsel.report import wording
 
 FORMAT_VERSION = 1
 CSV_FIELDS = (
     *("target", "model", "criterion", "score", "split", "value", "stderr", "unit", "better"),
     *("preferred", "tied", "note", "reference", "parameters", "train_seconds", "recommended"),
+    *("targets_compared", "picks_best", "picks_best_or_tied", "rank_agreement"),
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -33,6 +34,7 @@ def render_json(comparison: Comparison) -> str:
             for block in blocks
             for row in _scores(block, block.reference)
         ],
+        "agreement": list(_agreements(comparison)),
         "models": [row for block in blocks for row in _models(block)],
         "gaps": [
             {"target": block.target.name, "note": gap} for block in blocks for gap in block.gaps
@@ -45,11 +47,12 @@ def render_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
+    agreements = {_score_of(row): row for row in _agreements(comparison)}
     for block in comparison.blocks:
         models = {row["model"]: row for row in _models(block)}
         reference = {_score_of(row): row["value"] for row in _scores(block, block.reference)}
         for row in _scores(block, block.columns):
-            row |= models[row["model"]]
+            row |= models[row["model"]] | agreements.get(_score_of(row), {})
             row["reference"] = reference.get(_score_of(row))
             row["recommended"] = row["model"] == block.recommendation.model
             writer.writerow({field: _csv_cell(value) for field, value in row.items()})
@@ -78,6 +81,19 @@ def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:
             } | ({"note": cell.note} if cell.note else {})
 
 
+def _agreements(comparison: Comparison) -> Iterator[Row]:
+    for agreement in comparison.agreements:
+        yield {
+            "criterion": agreement.column.criterion,
+            "score": agreement.column.score,
+            "split": agreement.column.split,
+            "targets_compared": agreement.targets,
+            "picks_best": agreement.best,
+            "picks_best_or_tied": agreement.best_or_tied,
+            "rank_agreement": agreement.rank_agreement,
+        }
+
+
 def _models(block: Block) -> Iterator[Row]:
     for model in block.models:
         yield {
@@ -99,7 +115,7 @@ def _recommendation(block: Block) -> Row:
         "split": recommendation.column.split if recommendation.column else None,
         "tied": recommendation.tied,
         "provisional": bool(recommendation.column and recommendation.caveats),
-        "note": layout.sentence(block),
+        "note": wording.sentence(block),
     }
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from symsel.comparison.study import Block, Comparison
-from symsel.report import layout
+from symsel.comparison.study import Comparison
+from symsel.prose import printable
+from symsel.report import wording
+from symsel.report.document import Section, sections
 from symsel.report.layout import Entry
 
 # An underscore between two letters or digits is never emphasis, so `set_size` can stay as it is.
@@ -16,26 +18,31 @@ TIED = "≈"
 
 
 def render(comparison: Comparison, *, everything: bool = False) -> str:
-    legend = f"**Bold** is preferred, {TIED} is {layout.TIE_LEGEND}; {layout.ARROW_LEGEND}."
-    parts = [part for block in comparison.blocks for part in _block(block, everything)]
-    return "\n\n".join([f"## {_escape(layout.heading(comparison))}", *parts, legend]) + "\n"
+    parts = [
+        part
+        for section in sections(comparison, everything=everything)
+        for part in _section(section)
+    ]
+    legend = wording.legend(comparison, preferred="**Bold**", tied=TIED)
+    return "\n\n".join([f"## {_escape(wording.heading(comparison))}", *parts, legend]) + "\n"
 
 
-def _block(block: Block, everything: bool) -> Iterator[str]:
-    yield f"### {_escape(layout.title(block))}"
-    columns = layout.table_columns(block, everything=everything)
+def _section(section: Section) -> Iterator[str]:
+    table = section.table
+    yield f"### {_escape(table.title)}"
     headers = [
-        _escape(f"{column.split} {column.name}" + (f" ({column.unit})" if column.unit else ""))
-        for column in columns
+        _escape(f"{column.group} {column.name}" + (f" ({column.unit})" if column.unit else ""))
+        for column in table.columns
     ]
     rows = [
-        [_escape(name), *(_mark(column.entries[row]) for column in columns)]
-        for row, name in enumerate(layout.row_names(block))
+        [_escape(name), *(_mark(column.entries[row]) for column in table.columns)]
+        for row, name in enumerate(table.rows)
     ]
-    alignment = ["left", *["right"] * len(columns)]
-    yield tabulate(rows, ["model", *headers], "pipe", disable_numparse=True, colalign=alignment)
-    yield from (f"Note: {_escape(note)}" for note in layout.notes(block))
-    yield _escape(layout.sentence(block))
+    alignment = ["left", *["right"] * len(headers)]
+    yield tabulate(
+        rows, [table.corner, *headers], "pipe", disable_numparse=True, colalign=alignment
+    )
+    yield from map(_escape, section.paragraphs)
 
 
 def _mark(entry: Entry) -> str:
@@ -45,4 +52,4 @@ def _mark(entry: Entry) -> str:
 
 
 def _escape(text: str) -> str:
-    return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return MARKUP.sub(r"\\\g<0>", printable(text).strip())

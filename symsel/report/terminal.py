@@ -5,66 +5,68 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from symsel.comparison.study import Block, Comparison
-from symsel.report import layout
-from symsel.report.layout import Entry, TableColumn
+from symsel.comparison.study import Comparison
+from symsel.prose import printable
+from symsel.report import wording
+from symsel.report.document import Section, sections
+from symsel.report.layout import Entry, Table, TableColumn
 
 WIDTH = 100
-PREFERRED = "*"
+PREFERRED, TIED = "*", "~"
 BOLD, BOLD_GREEN, GREEN, RESET = "\x1b[1m", "\x1b[1;32m", "\x1b[32m", "\x1b[0m"
 
 
 def render(comparison: Comparison, *, everything: bool = False, colour: bool = False) -> str:
-    legend = f"{PREFERRED} preferred, {layout.TIED} {layout.TIE_LEGEND}; {layout.ARROW_LEGEND}"
-    more = "± one standard error" if everything else "'symsel report --all' adds the lesser scores"
-    blocks = ("\n".join(_block(block, everything, colour)) for block in comparison.blocks)
-    return "\n\n".join([_wrap(layout.heading(comparison)), *blocks, f"{legend}\n{more}"]) + "\n"
+    more = (
+        "± is one standard error."
+        if everything
+        else "'symsel report --all' adds the lesser scores."
+    )
+    legend = _wrap(f"{wording.legend(comparison, preferred=PREFERRED, tied=TIED)} {more}")
+    parts = (
+        "\n".join(_section(part, colour)) for part in sections(comparison, everything=everything)
+    )
+    return "\n\n".join([_wrap(wording.heading(comparison)), *parts, legend]) + "\n"
 
 
-def _block(block: Block, everything: bool, colour: bool) -> Iterator[str]:
-    yield _paint(_wrap(layout.title(block)), BOLD, colour)
-    names = layout.row_names(block)
+def _section(section: Section, colour: bool) -> Iterator[str]:
+    table = section.table
+    yield _paint(_wrap(table.title), BOLD, colour)
     shown: list[TableColumn] = []
     # Columns that do not fit go on in another table below.
-    for column in layout.table_columns(block, everything=everything):
-        wider = _table(names, [*shown, column], colour=False)
+    for column in table.columns:
+        wider = _tabulate(table, [*shown, column], colour=False)
         if shown and max(map(len, wider.splitlines())) > WIDTH:
-            yield _table(names, shown, colour) + "\n"
+            yield _tabulate(table, shown, colour) + "\n"
             shown = []
         shown.append(column)
-    yield _table(names, shown, colour)
-    yield from (_wrap(f"Note: {note}") for note in layout.notes(block))
-    yield _wrap(layout.sentence(block))
+    yield _tabulate(table, shown, colour)
+    yield from map(_wrap, section.paragraphs)
 
 
-def _table(names: Sequence[str], columns: Sequence[TableColumn], colour: bool) -> str:
-    heads = [[column.split, column.name, column.unit] for column in columns]
-    rows: list[list[str]] = [
-        [first, *line]
-        for first, line in zip(("", "model", ""), zip(*heads, strict=True), strict=True)
-        if any(line)
+def _tabulate(table: Table, columns: Sequence[TableColumn], colour: bool) -> str:
+    heads = [
+        ("", table.corner, ""),
+        *((column.group, column.name, column.unit) for column in columns),
     ]
-    header_lines = len(rows)
-    for row, name in enumerate(names):
-        rows.append([name, *(_mark(column.entries[row], colour) for column in columns)])
     # The header goes in as rows, because tabulate pads real headers by two columns each.
+    header = [list(map(printable, line)) for line in zip(*heads, strict=True) if any(line)]
+    body = [
+        [printable(name), *(_mark(column.entries[row], colour) for column in columns)]
+        for row, name in enumerate(table.rows)
+    ]
+    alignment = ["left", *["right"] * len(columns)]
     lines = tabulate(
-        [
-            [_printable(cell) if row < header_lines else cell for cell in cells]
-            for row, cells in enumerate(rows)
-        ],
-        tablefmt="plain",
-        disable_numparse=True,
-        colalign=["left", *["right"] * len(columns)],
+        header + body, tablefmt="plain", disable_numparse=True, colalign=alignment
     ).splitlines()
-    lines.insert(header_lines, "─" * max(map(len, lines[:header_lines])))
+    lines.insert(len(header), "─" * max(map(len, lines[: len(header)])))
     return "\n".join(lines)
 
 
 def _mark(entry: Entry, colour: bool) -> str:
     if entry.preferred:
         return _paint(PREFERRED + entry.text, BOLD_GREEN, colour)
-    return _paint(layout.TIED + entry.text, GREEN, colour) if entry.tied else entry.text
+    return _paint(TIED + entry.text, GREEN, colour) if entry.tied else entry.text
 
 
 def _paint(text: str, style: str, colour: bool) -> str:
@@ -72,9 +74,4 @@ def _paint(text: str, style: str, colour: bool) -> str:
 
 
 def _wrap(text: str) -> str:
-    return textwrap.fill(_printable(text), WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-
-
-def _printable(text: str) -> str:
-    """Names come from data and plugins, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False)

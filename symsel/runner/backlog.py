@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from symsel.criteria.error import Error
 from symsel.criteria.interface import Criterion
-from symsel.runner.steps import StoredRun
-from symsel.spec.plan import Plan
-from symsel.store import REFERENCE, TRAINING, Study
+from symsel.spec.plan import Plan, Run
+from symsel.store import REFERENCE, TRAINING, RunFolder, Study
 
 
 @dataclass(frozen=True)
 class Step:
     """Training a run, or scoring it by one criterion."""
 
-    stored: StoredRun
+    run: Run
+    folder: RunFolder
     name: str = TRAINING
     key: str = TRAINING
     criterion: Criterion | None = None
@@ -25,12 +25,12 @@ def backlog(plan: Plan, study: Study) -> dict[str, list[Step]]:
     criteria |= {key: (name, plan.spec.criteria[name]) for name, key in plan.score_keys.items()}
     missing = {}
     for run in plan.runs:
-        stored = StoredRun(run, plan.problems[run.target], study.run(run.id))
-        trained = stored.folder.is_trained()
-        steps = [] if trained else [Step(stored)]
+        folder = study.run(run.id)
+        trained = folder.is_trained()
+        steps = [] if trained else [Step(run, folder)]
         for key, (name, criterion) in criteria.items():
-            if not trained or stored.folder.scores(key) is None:
-                steps.append(Step(stored, name, key, criterion))
+            if not trained or folder.scores(key) is None:
+                steps.append(Step(run, folder, name, key, criterion))
         if steps:
             missing[run.id] = steps
     return missing

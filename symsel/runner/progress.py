@@ -46,7 +46,7 @@ class Display:
         self._bars.stop()
 
     def running(self, step: Step, share_done: float) -> None:
-        run = step.stored.run
+        run = step.run
         if run.id not in self._running:
             self._running[run.id] = self._bars.add_task(self._plan.label(run), total=1, detail="")
         if step.criterion is None:
@@ -64,7 +64,7 @@ class Display:
             self._say(f"{self._share_done():.0%} done", with_time_left=True)
 
     def finished(self, step: Step, failure: str | None, *, last: bool) -> None:
-        run, folder = step.stored.run, step.stored.folder
+        run, folder = step.run, step.folder
         # A broken criterion fails alike on every run; the report counts them.
         if failure and not (step.criterion and (step.name, failure) in self._reported):
             self._reported.add((step.name, failure))
@@ -80,10 +80,14 @@ class Display:
         if run.id in self._running:
             self._bars.remove_task(self._running.pop(run.id))
         if self._work[run.id] == 1 and (record := folder.training()):
-            unit = step.stored.problem.target.unit
-            error = f"{significant(record.val_mae[-1])} {unit}".strip()
+            target, last_error = self._plan.problems[run.target].target, record.val_error[-1]
+            error = (
+                f"accuracy {1 - last_error:.1%}"
+                if target.classes
+                else f"mae {significant(last_error)} {target.unit}".strip()
+            )
             count = f"[{self._finished}/{len(self._work)}]"
-            line = f"{count} {self._plan.label(run)}: val mae {error} in {duration(record.seconds)}"
+            line = f"{count} {self._plan.label(run)}: val {error} in {duration(record.seconds)}"
             self._say(line, with_time_left=not self._console.is_terminal)
 
     def _share_done(self) -> float:

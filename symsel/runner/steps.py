@@ -55,8 +55,11 @@ class StoredRun:
 
         from symsel.training.loop import train
 
-        # Built before the clock starts, so that a worker's first run is not charged for imports.
-        torch.optim.AdamW(self.fresh_model(self.run.seed).network.parameters())
+        # Imports and neighbour tables serve all of a worker's runs, so none is charged for them.
+        rehearsal = self.fresh_model(self.run.seed)
+        torch.optim.AdamW(rehearsal.network.to(device).parameters())
+        for structures in self.structures.values():
+            rehearsal.batcher(structures)
         started = time.perf_counter()
         model, history = train(self.run, self.problem, device=device, on_step=progress)
         record = TrainingRecord(
@@ -68,12 +71,12 @@ class StoredRun:
             threads=torch.get_num_threads(),
             versions=library_versions(),
             train_loss=history.train_loss,
-            val_mae=history.val_mae,
+            val_error=history.val_error,
         )
         weights = save(model.network.state_dict(), metadata=record.versions)
         self.folder.save_training(record, model.outcome(self.problem), weights)
 
-    def score(self, key: str, criterion: Criterion, progress: Progress) -> None:
+    def score(self, key: str, criterion: Criterion) -> None:
         outcome = replace(self.folder.outcome(), origin=self)
         scores = criterion.score(outcome.trivial() if key == REFERENCE else outcome)
         self.folder.save_scores(key, _checked(list(scores or ())))

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from rich.console import Console
 
+from symsel.data.problem import Problem
 from symsel.prose import plural
 from symsel.records import Manifest, RunEntry
 from symsel.runner.backlog import Step, backlog, trains
@@ -33,7 +34,7 @@ def complete(
         from symsel.runner.progress import Display
 
         with Display(plan, missing, console) as display:
-            return carry_out(missing.values(), workers, display)
+            return carry_out(missing.values(), plan.problems, workers, display)
 
 
 def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
@@ -65,6 +66,13 @@ def _where(workers: list[Seat]) -> str:
     return f" ({plural(len(workers), 'worker')} on {devices})" if workers else ""
 
 
+def _trivial(problem: Problem, plan: Plan) -> str:
+    if problem.target.classes:
+        return "commonest class"
+    by_element = plan.spec.recipe.baseline == "per-element" and not problem.shape.is_cloud
+    return "per-element fit" if by_element else "training mean"
+
+
 def _manifest(plan: Plan) -> Manifest:
     problems = list(plan.problems.values())
     return Manifest(
@@ -74,6 +82,9 @@ def _manifest(plan: Plan) -> Manifest:
         versions=library_versions(),
         examples={split: len(labels) for split, labels in problems[0].labels.items()},
         targets=[problem.target for problem in problems],
+        trivial_predictors={
+            name: _trivial(problem, plan) for name, problem in plan.problems.items()
+        },
         score_keys=dict(plan.score_keys),
         runs=[RunEntry.model_validate(run, from_attributes=True) for run in plan.runs],
     )

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from symsel.criteria.interface import CriterionError
+from symsel.data.problem import Problem
 from symsel.errors import describe
 from symsel.runner.machine import Seat
 from symsel.runner.steps import Progress
@@ -27,7 +28,7 @@ THREAD_VARIABLES = (
 )
 SECONDS_BETWEEN_UPDATES = 0.2
 
-Job = Callable[[Progress], None]
+Job = Callable[[Problem, Progress], None]
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,18 @@ class Failure:
 class Worker:
     """Runs one job at a time in another process, which ends when this one does."""
 
+    _problem: Problem | None
+
     def __init__(self, seat: Seat) -> None:
         self.seat = seat
         self._start()
 
-    def submit(self, job: Job) -> "Future[Failure | None]":
+    def submit(self, job: Job, problem: Problem) -> "Future[Failure | None]":
+        """The data crosses over only when it changes, since it may be hundreds of megabytes."""
+        new, self._problem = problem if problem is not self._problem else None, problem
         self.share_done()
         self._share_done = 0.0
-        future: Future[Failure | None] = self._executor.submit(_attempt, job)
+        future: Future[Failure | None] = self._executor.submit(_attempt, job, new)
         return future
 
     def result(self, future: "Future[Failure | None]") -> Failure | None:
@@ -57,6 +62,7 @@ class Worker:
             self._start()
             return Failure("its process died (out of memory, killed or crashed)", str(error))
         except Exception as error:  # The job could not be sent.
+            self._problem = None
             return Failure(describe(error), traceback.format_exc())
 
     def share_done(self) -> float:
@@ -71,6 +77,7 @@ class Worker:
         self._far_end.close()
 
     def _start(self) -> None:
+        self._problem = None
         self._share_done = 0.0
         self._line, self._far_end = Pipe()
         self._executor = ProcessPoolExecutor(
@@ -84,6 +91,7 @@ class Worker:
 # The rest runs in the worker's process.
 
 _parent: Connection
+_problem: Problem
 
 
 def _settle_in(line: Connection) -> None:
@@ -101,7 +109,9 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _attempt(job: Job) -> Failure | None:
+def _attempt(job: Job, problem: Problem | None) -> Failure | None:
+    global _problem
+    _problem = problem or _problem
     last_update = 0.0
 
     def progress(share_done: float) -> None:
@@ -111,7 +121,7 @@ def _attempt(job: Job) -> Failure | None:
             _parent.send(share_done)
 
     try:
-        job(progress)
+        job(_problem, progress)
     except (Exception, SystemExit) as error:
         explained = isinstance(error, CriterionError)
         return Failure(

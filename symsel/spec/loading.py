@@ -6,8 +6,9 @@ from typing import Any
 
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
+from symsel.data.problem import DataShape
 from symsel.errors import InputError, suggest
-from symsel.groups import GROUPS, Group
+from symsel.groups import GROUPS, Axis, Group
 from symsel.models.family import Family
 from symsel.options import Key
 from symsel.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
@@ -33,9 +34,12 @@ def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
     values = document.values
     top = validate(TopLevel, values, (), document) or TopLevel()
     groups = tuple(GROUPS[name] for name in top.group)
-    dataset = _dataset(values.get("dataset"), path.parent, document)
-    family = _family(values.get("model"), groups, document)
-    recipe = validate(Recipe, values.get("training"), ("training",), document)
+    dataset, shape = _dataset(values.get("dataset"), top.axis, path.parent, document)
+    family = _family(values.get("model"), groups, shape, document)
+    training = values.get("training")
+    if family and isinstance(training, dict | None):
+        training = {**family.recipe_defaults, **(training or {})}
+    recipe = validate(Recipe, training, ("training",), document)
     criteria = _criteria(values["criteria"], document)
     document.raise_faults()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
@@ -55,7 +59,9 @@ def _expand_short_forms(values: dict[str, Any]) -> None:
         values["criteria"] = [values["criteria"]]
 
 
-def _dataset(values: Any, folder: Path, document: Document) -> Dataset | None:
+def _dataset(
+    values: Any, axis: Axis | None, folder: Path, document: Document
+) -> tuple[Dataset | None, DataShape | None]:
     if not (isinstance(values, dict) and values.get("name")):
         names = ", ".join(entry.name for entry in DATASETS.installed())
         document.fault(("dataset", "name"), f"is required; the installed data sets are {names}")
@@ -64,17 +70,21 @@ def _dataset(values: Any, folder: Path, document: Document) -> Dataset | None:
                 document.fault(
                     ("dataset", key), f"unknown key; {suggest(key, Dataset.model_fields)}"
                 )
-        return None
+        return None, None
+    values = {"axis": axis} | values
     if isinstance(values.get("path"), str):
         values = values | {"path": (folder / Path(values["path"]).expanduser()).absolute()}
     schema = _find(DATASETS, values["name"], ("dataset", "name"), document)
     dataset = validate(schema, values, ("dataset",), document) if schema else None
-    for key, problem in dataset.faults() if dataset else ():
+    faults = list(dataset.faults()) if dataset else []
+    for key, problem in faults:
         document.fault(("dataset", *key), problem)
-    return dataset
+    return dataset, dataset.problem(dataset.targets[0]).shape if dataset and not faults else None
 
 
-def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:
+def _family(
+    values: Any, groups: Sequence[Group], shape: DataShape | None, document: Document
+) -> Family | None:
     if not isinstance(values, dict | None):
         document.fault(("model",), "should be a mapping of keys to values")
         return None
@@ -88,7 +98,7 @@ def _family(values: Any, groups: Sequence[Group], document: Document) -> Family 
             document.fault(("group", place), f"{problem}, not {group.name}")
     family = validate(schema, values, ("model",), document)
     supported = [group for group in groups if group.name in schema.groups]
-    for key, problem in family.faults(supported) if family else ():
+    for key, problem in family.faults(supported, shape) if family else ():
         document.fault(("model", *key), problem)
     return family
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from symsel.criteria.interface import Criterion
 from symsel.data.problem import Problem
-from symsel.errors import InputError
-from symsel.groups import Group
-from symsel.models.family import Family, Variant, VariantName
+from symsel.models.family import Family, Variant
 from symsel.plugins import code_digest
 from symsel.spec.schema import Spec
 from symsel.training import recipe as recipes
@@ -48,8 +46,7 @@ def expand(spec: Spec) -> Plan:
     problems = {target: spec.dataset.problem(target) for target in spec.dataset.targets}
     runs = []
     for target, problem in problems.items():
-        _check_size(problem, spec.family)
-        for model, variant in _models(spec.variants, spec.groups).items():
+        for model, variant in _models(spec).items():
             parameters = spec.family.count_parameters(variant, problem.shape)
             for seed in spec.seeds:
                 identity = _identity(spec, problem, variant, seed)
@@ -62,15 +59,16 @@ def expand(spec: Spec) -> Plan:
     return Plan(spec, problems, runs, keys)
 
 
-def _models(names: tuple[VariantName, ...], groups: tuple[Group, ...]) -> dict[str, Variant]:
+def _models(spec: Spec) -> dict[str, Variant]:
     """The distinct models by name. Scalar variants take the size of the largest group's model."""
+    groups = spec.groups
     largest = max(groups, key=lambda group: (not group.upright, group.mirrors))
     models = {}
-    for name in names:
+    for name in spec.variants:
         for group in groups:
             if name == "plain":
                 variant = Variant(name, None, largest)
-            elif name == "invariant":
+            elif name == "invariant" or (name == "equivariant" and _blind_to_mirrors(spec)):
                 variant = Variant(name, group.with_mirrors, largest)
             else:
                 variant = Variant(name, group, group if name == "equivariant" else largest)
@@ -79,20 +77,19 @@ def _models(names: tuple[VariantName, ...], groups: tuple[Group, ...]) -> dict[s
     return models
 
 
-def _check_size(problem: Problem, family: Family) -> None:
-    for structures in problem.structures.values():
-        largest = structures.sizes.argmax()
-        if structures.sizes[largest] > family.most_points:
-            raise InputError(
-                f"structure {structures.ids[largest]} has {structures.sizes[largest]:,} points, "
-                f"and the {family.family} family takes at most {family.most_points:,}"
-            )
+def _blind_to_mirrors(spec: Spec) -> bool:
+    return not (spec.family.tells_mirror_images or "equivariant" in spec.recipe.augmented)
 
 
 def _identity(spec: Spec, problem: Problem, variant: Variant, seed: int) -> str:
     return _digest(
         data=problem.digest,
-        target=[problem.target.name, problem.target.unit, problem.target.extensive],
+        target=[
+            problem.target.name,
+            problem.target.unit,
+            problem.target.extensive,
+            problem.target.classes,
+        ],
         variant=asdict(variant),
         family=[spec.family.version, spec.family.model_dump(mode="json")],
         training=[recipes.VERSION, spec.recipe.model_dump(mode="json")],

@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
-from symsel.groups import Group
+from symsel.groups import Axis, Group
 from symsel.models.family import VARIANTS, Family, VariantName
 from symsel.options import Distinct, Names, Options, Seed
 from symsel.training.recipe import Recipe
@@ -34,6 +34,7 @@ class TopLevel(Options):
     name: Annotated[str, AfterValidator(_usable_as_folder)] | None = None
     dataset: Any = None
     group: Names[Literal["O3", "SO3", "O2", "SO2"]] = ["O3"]  # noqa: RUF012 - pydantic copies it
+    axis: Axis | None = None
     model: Any = None
     variants: Names[VariantName] = list(VARIANTS)  # noqa: RUF012
     training: Any = None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from symsel.data.batches import Batcher
-from symsel.data.problem import Problem
+from symsel.data.problem import Labels, Problem
 from symsel.data.scaling import Scaling
 from symsel.data.splits import SPLITS
 from symsel.data.structures import Structures
@@ -20,52 +20,54 @@ from symsel.spec.plan import Run
 @dataclass(frozen=True, eq=False)
 class Model:
     network: Network
-    scaling: Scaling
+    elements: tuple[int, ...]
+    scaling: Scaling | None
+    """None for classes."""
     batch_size: int
 
     @classmethod
     def fresh(cls, run: Run, problem: Problem, *, seed: int) -> "Model":
         network = run.family.build(run.variant, problem.shape, seed=seed)
-        return cls(network, problem.scaling, run.recipe.batch_size)
+        scaling = problem.scaling(per_element=run.recipe.baseline == "per-element")
+        return cls(network, problem.shape.elements, scaling, run.recipe.batch_size)
 
     @property
     def head(self) -> Head:
         """The last layer, in the target's unit."""
-        weight, bias = _as_array(self.network.head.weight), _as_array(self.network.head.bias)
-        return Head(weight * self.scaling.spread, bias * self.scaling.spread)
+        layer, spread = self.network.head, self.scaling.spread if self.scaling else 1.0
+        return Head(_as_array(layer.weight) * spread, _as_array(layer.bias) * spread)
+
+    def batcher(self, structures: Structures) -> Batcher:
+        weight, wiring = self.network.head.weight, self.network.wiring
+        return Batcher(
+            structures, self.elements, wiring=wiring, device=weight.device, dtype=weight.dtype
+        )
 
     def features(self, structures: Structures) -> NDArray[np.float64]:
         """(structures, d) The input of the last layer."""
-        weight = self.network.head.weight
-        batcher = Batcher(
-            structures, self.scaling.elements, device=weight.device, dtype=weight.dtype
-        )
-        return _as_array(pooled_features(self.network, batcher, self.batch_size))
+        return _as_array(pooled_features(self.network, self.batcher(structures), self.batch_size))
 
     def predict(self, structures: Structures) -> NDArray[np.float64]:
-        """(structures, 1)"""
-        return self._predict(structures, self.features(structures))
+        """Values as (structures, 1), or logits as (structures, classes)."""
+        return self.head(self.features(structures)) + self._offset(structures)
 
     def outcome(self, problem: Problem) -> Outcome:
-        splits = {}
-        for split in SPLITS:
-            structures = problem.structures[split]
-            features = self.features(structures)
-            splits[split] = Split(
-                ids=structures.ids,
-                targets=problem.labels[split],
-                outputs=self._predict(structures, features),
-                features=features,
-                offset=self.scaling.baseline(structures),
-            )
-        return Outcome(
-            splits["train"], splits["val"], splits["test"], self.head, problem.target.unit
+        train, val, test = (
+            self._split(problem.structures[name], problem.labels[name]) for name in SPLITS
+        )
+        return Outcome(train, val, test, self.head, problem.target.unit, problem.target.classes)
+
+    def _split(self, structures: Structures, labels: Labels) -> Split:
+        features, offset = self.features(structures), self._offset(structures)
+        outputs = self.head(features) + offset
+        return Split(
+            ids=structures.ids, targets=labels, outputs=outputs, features=features, offset=offset
         )
 
-    def _predict(
-        self, structures: Structures, features: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        return self.head(features) + self.scaling.baseline(structures)[:, None]
+    def _offset(self, structures: Structures) -> NDArray[np.float64]:
+        if self.scaling is None:
+            return np.zeros((len(structures), self.network.head.out_features))
+        return self.scaling.baseline(structures)[:, None]
 
 
 @torch.no_grad()

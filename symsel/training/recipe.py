@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from symsel.options import Count, Number, Options
+from symsel.options import Count, Names, Number, Options
 
 VERSION = 1
 """Raised whenever the same recipe would train another model, so that runs are redone."""
@@ -15,9 +15,24 @@ class Recipe(Options):
 
     epochs: Count = 30
     batch_size: Count = 32
-    optimiser: Literal["muon", "adamw"] = "muon"
+    optimiser: Literal["muon", "adamw", "adam"] = "muon"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.02
     weight_decay: Annotated[Number, Field(ge=0)] = 0.03
+    schedule: Literal["linear", "cosine"] = "linear"
     warmup: Annotated[Number, Field(ge=0, lt=1)] = 0.05
-    """The share of the steps over which the rate rises; it then falls linearly to zero."""
+    """The share of the training over which the rate rises."""
+    clip: Annotated[Number, Field(gt=0)] | None = None
+    """The largest norm of the gradient."""
     loss: Literal["huber", "l1", "l2"] = "huber"
+    """For regression; classes always use cross-entropy."""
+    baseline: Literal["per-element", "mean"] = "per-element"
+    augmented: Names[Literal["invariant", "equivariant", "augment"]] = Field(default=["augment"])
+    """The variants whose training structures are moved by the group."""
+    augment_per: Literal["structure", "batch"] = "structure"
+    shift: Annotated[Number, Field(ge=0)] = 0.0
+    """Training structures are shifted by up to this much along each axis."""
+
+    @field_validator("augmented")
+    @classmethod
+    def _always_augment(cls, names: list[str]) -> list[str]:
+        return sorted({"augment", *names})

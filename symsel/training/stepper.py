@@ -1,10 +1,12 @@
 """One training step: loss, gradients, optimisers and the learning-rate schedule."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from symsel.data.batches import Batch
@@ -12,43 +14,73 @@ from symsel.models.network import Network
 from symsel.training.muon import Muon
 from symsel.training.recipe import Recipe
 
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+REGRESSION_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "huber": partial(functional.smooth_l1_loss, beta=0.1),
     "l1": functional.l1_loss,
     "l2": functional.mse_loss,
 }
-ADAM_BETAS = (0.9, 0.99)
+BETAS_BESIDE_MUON = (0.9, 0.99)
 
 
 class Stepper:
-    def __init__(self, network: Network, recipe: Recipe, *, total_steps: int) -> None:
-        self.network, self.recipe, self.total_steps = network, recipe, total_steps
-        self.steps_taken = 0
-        matrices = network.hidden_matrices() if recipe.optimiser == "muon" else []
-        in_muon = set(matrices)
-        others = [weight for weight in network.parameters() if weight not in in_muon]
-        rate, decay = recipe.learning_rate, recipe.weight_decay
-        self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(others, lr=rate, betas=ADAM_BETAS, weight_decay=decay, fused=True)
-        ]
-        if matrices:
-            self.optimisers.append(Muon(matrices, lr=rate, weight_decay=decay))
+    def __init__(self, network: Network, recipe: Recipe, *, steps_per_epoch: int) -> None:
+        self.network, self.recipe, self.steps_per_epoch = network, recipe, steps_per_epoch
+        self.total_steps, self.steps_taken = steps_per_epoch * recipe.epochs, 0
+        self.optimisers = _optimisers(network, recipe)
 
     def step(self, batch: Batch, targets: Tensor) -> Tensor:
-        """Learn from one batch. The loss stays on the device."""
-        loss = LOSSES[self.recipe.loss](self.network(batch), targets)
+        """Learn from a batch of standard values or class indices. The loss stays on the device."""
+        if self.steps_taken == 0:
+            self.network.calibrate(batch)
+        regression = targets.is_floating_point()
+        measure = REGRESSION_LOSSES[self.recipe.loss] if regression else functional.cross_entropy
+        loss = measure(self.network(batch), targets)
         loss.backward()
-        rate = self._learning_rate()
+        if self.recipe.clip:
+            nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.clip, foreach=True)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = self.learning_rate
             optimiser.step()
             optimiser.zero_grad()
         self.steps_taken += 1
         return loss.detach()
 
-    def _learning_rate(self) -> float:
-        warmup_steps = max(self.recipe.warmup * self.total_steps, 1)
+    @property
+    def learning_rate(self) -> float:
+        recipe = self.recipe
+        if recipe.schedule == "cosine":
+            epoch = self.steps_taken // self.steps_per_epoch
+            rising = min((epoch + 1) / max(round(recipe.warmup * recipe.epochs), 1), 1)
+            return (
+                recipe.learning_rate * rising * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
+            )
+        warmup_steps = max(recipe.warmup * self.total_steps, 1)
         rising = (self.steps_taken + 1) / warmup_steps
         falling = (self.total_steps - self.steps_taken) / (self.total_steps - warmup_steps + 1)
-        return self.recipe.learning_rate * min(rising, falling)
+        return recipe.learning_rate * min(rising, falling)
+
+
+def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimiser == "adamw":
+        return [torch.optim.AdamW(network.parameters(), lr=rate, weight_decay=decay, fused=True)]
+
+    def rest(taken: list[nn.Parameter]) -> list[nn.Parameter]:
+        known = set(taken)
+        return [weight for weight in network.parameters() if weight not in known]
+
+    if recipe.optimiser == "adam":
+        linear = [weight for weight in network.parameters() if weight.ndim > 1]
+        groups: list[dict[str, Any]] = [
+            {"params": linear, "weight_decay": decay},
+            {"params": rest(linear)},
+        ]
+        return [torch.optim.Adam(groups, lr=rate, fused=True)]
+    matrices = network.hidden_matrices()
+    return [
+        torch.optim.AdamW(
+            rest(matrices), lr=rate, betas=BETAS_BESIDE_MUON, weight_decay=decay, fused=True
+        ),
+        Muon(matrices, lr=rate, weight_decay=decay),
+    ]

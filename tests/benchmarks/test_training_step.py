@@ -37,9 +37,9 @@ def test_training_step(benchmark, problem, irreps, side):
         network = Twin(network, family.blueprint(variant, problem.shape))
     structures = problem.structures["train"]
     batcher = Batcher(structures, problem.shape.elements)
-    standard = problem.scaling.standardise(structures, problem.labels["train"])
+    standard = problem.scaling().standardise(structures, problem.labels["train"])
     targets = torch.tensor(standard[:, None], dtype=torch.float32)
-    stepper = Stepper(network, Recipe(), total_steps=3750)
+    stepper = Stepper(network, Recipe(), steps_per_epoch=125)
 
     def steps():
         batches = islice(batcher.shuffled(32, np.random.default_rng(0)), STEPS)

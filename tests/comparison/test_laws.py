@@ -8,12 +8,13 @@ import pytest
 from scipy import stats
 
 from symsel import Score, Split
+from symsel.comparison.agreement import agreements
 from symsel.comparison.columns import compare_scores
 from symsel.comparison.recommendation import check_deciding_score, recommend, still_improving
 from symsel.errors import InputError
 from symsel.plugins import CRITERIA
 from symsel.spec.schema import DEFAULT_CRITERIA
-from tests.samples import linear_outcome, outcome_of
+from tests.samples import classifier_outcome, linear_outcome, outcome_of
 
 
 def compare(outcomes):
@@ -151,3 +152,49 @@ def test_still_improving():
     assert still_improving(np.linspace(2, 1, 30).tolist())
     assert still_improving([1.0])
     assert not still_improving((1 + np.exp(-np.arange(30) / 3)).tolist())
+
+
+def test_equally_good_classifiers_are_called_tied_and_a_worse_one_is_not():
+    ties = Counter()
+    for pair in range(25):
+        for column in compare(
+            {"a": classifier_outcome(2 * pair), "b": classifier_outcome(2 * pair + 1)}
+        ):
+            if column.better and column.score != "complexity":
+                ties[column.key] += column.cells[column.ranking[1]].tied
+    assert len(ties) == 18
+    assert min(ties.values()) >= 21
+    chosen = recommendation(
+        {"worse": classifier_outcome(0, noise=3), "a": classifier_outcome(1)}, "accuracy"
+    )
+    assert (chosen.model, chosen.tied) == ("a", [])
+
+
+def test_agreement_counts_picks_and_is_kendalls_tau():
+    rng = np.random.default_rng(0)
+    errors, scores = rng.random((2, 12, 4))
+    scores -= errors
+    targets = [
+        compare_scores(
+            {
+                str(model): [
+                    {
+                        "error": [Score("mae", error, better="lower", split="test")],
+                        "mine": [Score("merit", score, better="higher", split="val")],
+                    }
+                ]
+                for model, (error, score) in enumerate(zip(*pair, strict=True))
+            }
+        )
+        for pair in zip(errors, scores, strict=True)
+    ]
+    [found] = agreements(targets)
+    assert (found.targets, found.best) == (
+        12,
+        np.sum(scores.argmax(axis=1) == errors.argmin(axis=1)),
+    )
+    taus = [
+        stats.kendalltau(-score, error).statistic
+        for score, error in zip(scores, errors, strict=True)
+    ]
+    assert found.rank_agreement == pytest.approx(np.mean(taus))

@@ -1,6 +1,4 @@
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,9 +48,8 @@ def test_splits_are_the_first_so_many_of_the_papers(contents):
         assert np.array_equal(problem.structures[split].ids, ids[start : start + count])
 
 
-@pytest.mark.skipif("SYMSEL_DATA" not in os.environ, reason="needs SYMSEL_DATA")
-def test_exactly_the_uncharacterised_molecules_are_left_out(contents):
-    listed = Path(os.environ["SYMSEL_DATA"], "qm9", "uncharacterized.txt").read_text()
+def test_exactly_the_uncharacterised_molecules_are_left_out(contents, data_folder):
+    listed = (data_folder / "qm9" / "uncharacterized.txt").read_text()
     excluded = set(re.findall(r"^ +(\d+) ", listed, flags=re.MULTILINE))
     assert set(map(str, range(1, 133_886))) - set(contents.structures.ids) == excluded
 

@@ -15,7 +15,7 @@ from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.irreps.notation import parse_irreps
-from symsel.training.model import pooled_features
+from tests.models.probing import mirrored, movement, outputs, shuffled, turned
 from tests.samples import ELEMENTS, molecules
 from tests.twin import Twin, as_e3nn
 
@@ -28,27 +28,6 @@ def build(name, group="O3", irreps=IRREPS[0], dtype=torch.float64, shape=SHAPE, 
     family = IrrepsFamily(family="irreps", irreps=irreps, **options)
     variant = Variant(name, GROUPS[group], GROUPS[group])
     return family.build(variant, shape, seed=0).to(dtype), family.blueprint(variant, shape)
-
-
-def outputs(network, structures, batch_size=64):
-    batcher = Batcher(structures, network.shape.elements, dtype=network.head.weight.dtype)
-    values = network.head(pooled_features(network, batcher, batch_size)).detach()
-    assert values.isfinite().all()
-    return values
-
-
-def movement(network, structures, moved):
-    before = outputs(network, structures)
-    assert before.std() > 1e-3
-    return ((outputs(network, moved) - before).abs().max() / before.abs().max()).item()
-
-
-def turned(structures, group):
-    return structures.transformed(GROUPS[group].sample(len(structures), np.random.default_rng(1)))
-
-
-def mirrored(structures):
-    return replace(structures, positions=structures.positions * [1, 1, -1])
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -89,14 +68,7 @@ def test_only_the_so3_equivariant_variant_tells_mirror_images_apart(irreps):
 def test_every_variant_ignores_a_far_translation_and_the_order_of_points(name):
     network, _ = build(name, dtype=torch.float32)
     structures = molecules(16)
-    shuffle = np.lexsort(
-        [np.random.default_rng(0).random(len(structures.owners)), structures.owners]
-    )
-    moved = replace(
-        structures,
-        elements=structures.elements[shuffle],
-        positions=structures.positions[shuffle] + 5e6,
-    )
+    moved = shuffled(replace(structures, positions=structures.positions + 5e6))
     assert movement(network, structures, moved) < 1e-5
 
 
@@ -105,7 +77,7 @@ def test_every_variant_ignores_a_far_translation_and_the_order_of_points(name):
 def test_batched_equals_unbatched(name, extensive):
     network, _ = build(name, irreps=IRREPS[1], shape=replace(SHAPE, extensive=extensive))
     structures = molecules(12, sizes=(1, 10))
-    alone = [outputs(network, structures.select(np.array([row]))) for row in range(12)]
+    alone = [outputs(network, structures.select(np.array([row])), ELEMENTS) for row in range(12)]
     torch.testing.assert_close(outputs(network, structures), torch.cat(alone), rtol=0, atol=1e-12)
 
 
@@ -115,7 +87,9 @@ def test_two_distant_copies_add_up_only_for_an_extensive_target(extensive, facto
     one = molecules(1)
     positions = np.concatenate([one.positions, one.positions + 50])
     two = Structures(one.ids, 2 * one.sizes, np.tile(one.elements, 2), positions)
-    torch.testing.assert_close(outputs(network, two), factor * outputs(network, one))
+    torch.testing.assert_close(
+        outputs(network, two, ELEMENTS), factor * outputs(network, one, ELEMENTS)
+    )
 
 
 def test_the_cutoff_is_smooth():
@@ -124,7 +98,7 @@ def test_the_cutoff_is_smooth():
     def pair(distance):
         positions = np.array([[0, 0, 0], [distance, 0, 0]], dtype=float)
         two = Structures(np.array(["a"]), np.array([2]), np.array([1, 6], np.uint8), positions)
-        return outputs(network, two).item()
+        return outputs(network, two, ELEMENTS).item()
 
     assert pair(3.0) == pair(9.0)
     assert pair(3.0 - 1e-4) == pytest.approx(pair(3.0), abs=1e-7)
@@ -175,7 +149,7 @@ def test_variants_are_matched_in_size_and_counted_rightly(group, irreps):
     for name in VARIANTS:
         network, blueprint = build(name, group, irreps)
         counts[name] = sum(weight.numel() for weight in network.parameters())
-        assert counts[name] == blueprint.count_parameters(len(ELEMENTS))
+        assert counts[name] == blueprint.count_parameters(SHAPE)
         assert network.head.in_features == 64
     assert all(abs(count / counts["equivariant"] - 1) < 0.05 for count in counts.values())
 

@@ -8,7 +8,8 @@ import pytest
 from symsel.errors import InputError
 from symsel.spec.loading import load_spec
 from symsel.spec.plan import expand
-from tests.samples import TINY_SPEC
+from symsel.spec.ready import ready_spec
+from tests.samples import TINY_SPEC, write_modelnet
 
 FAULTY = """\
 dataset:
@@ -74,6 +75,8 @@ def test_all_faults_come_together_in_order_with_line_key_and_mend(load):
         ("model.irreps=32x0e + 32x1", "cannot read '32x1'"),
         ("model.irreps=32x0e", "only scalars"),
         ("model.irreps=32x1o", "scalars to read out"),
+        ("model.samples=[4]", "one number for each of the 2 layers"),
+        ("model.neighbours=[4, 4]", "is for point clouds"),
         ("model.family=irrep", "did you mean 'irreps'"),
         ("dataset.name=QM9", "did you mean 'qm9'"),
         ("dataset.path=absent", "found no qm9_part"),
@@ -167,6 +170,11 @@ def test_a_mangled_spec_loads_or_is_refused_but_never_crashes(load):
     assert 0 < loaded < 300
 
 
-@pytest.mark.parametrize(("name", "runs"), [("qm9", 20), ("quick", 4)])
-def test_the_ready_specs_are_sound(name, runs):
-    assert len(expand(load_spec(Path(__file__).parents[2] / "specs" / f"{name}.yaml")).runs) == runs
+@pytest.mark.parametrize(
+    ("name", "runs"),
+    [("quick", 4), ("qm9", 20), ("qm9-rapidash", 12), ("modelnet40", 4), ("modelnet40-rotated", 4)],
+)
+def test_the_laptop_specs_are_sound(load, tmp_path, name, runs):
+    shapes = write_modelnet(tmp_path / "shapes", counts=(12, 3), points=1024)
+    overrides = [f"dataset.path={shapes}"] * ("modelnet" in name)
+    assert len(expand(load(*overrides, text=ready_spec(name))).runs) == runs

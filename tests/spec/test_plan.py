@@ -47,7 +47,7 @@ def test_what_changes_a_result_changes_the_identity(load, override):
 
 @pytest.mark.parametrize(
     "override",
-    ["name=other", "criteria=[error]", "model.irreps=4x1o+8x0e", "model.cutoff=5", "seeds=[1, 0]"],
+    ["name=other", "criteria=[error]", "model.irreps=4x1o+8x0e", "model.radial=8", "seeds=[1, 0]"],
 )
 def test_nothing_else_does(load, override):
     assert identities(load()) <= identities(load(override))
@@ -64,5 +64,5 @@ def test_identity_follows_the_content_of_the_data_and_not_its_path(load, tmp_pat
 def test_a_structure_too_large_for_the_family_is_refused(load, tmp_path):
     large = molecules(20, sizes=(513, 514))
     write_qm9(tmp_path / "large.csv", large, gyration(large))
-    with pytest.raises(InputError, match="has 513 points"):
+    with pytest.raises(InputError, match="a structure has 513"):
         expand(load("dataset.path=large.csv", "dataset.split={}"))

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from symsel.data.batches import Batcher
 from symsel.spec.loading import load_spec
 from symsel.spec.plan import expand
 from symsel.training import muon
+from symsel.training.augmentation import augmented
 from symsel.training.loop import DivergedError, train
 from symsel.training.stepper import Stepper
-from tests.samples import write_tiny_spec
+from tests.samples import ELEMENTS, write_tiny_spec
 
 
 @pytest.fixture
@@ -49,14 +51,16 @@ def test_another_unit_and_zero_give_the_same_model(planned):
     assert (converted + 97_000) / 1000 == pytest.approx(predictions(run, problem), abs=1e-6)
 
 
-@pytest.mark.parametrize("recipe", ["optimiser=muon", "optimiser=adamw", "loss=l1", "loss=l2"])
+@pytest.mark.parametrize(
+    "recipe", ["optimiser=muon", "optimiser=adamw", "clip=0.5", "loss=l1", "loss=l2"]
+)
 def test_it_learns_and_its_outcome_is_consistent(planned, recipe):
     run, problem = planned("equivariant", f"training.{recipe}", "training.epochs=20")
     model, history = train(run, problem)
     outcome = model.outcome(problem)
     error = np.abs(outcome.val.residuals).mean()
     assert error < 0.7 * np.abs(outcome.trivial().val.residuals).mean()
-    assert history.val_mae[-1] == pytest.approx(error, rel=1e-4)
+    assert history.val_error[-1] == pytest.approx(error, rel=1e-4)
     assert outcome.head(outcome.test.features) + outcome.test.offset == pytest.approx(
         outcome.test.outputs
     )
@@ -80,6 +84,46 @@ def test_augment_sees_plains_batches_moved_by_fresh_elements_of_its_group(
     assert torch.allclose(matrices @ matrices.mT, torch.eye(3), atol=1e-3)
     assert set(matrices.det().round().tolist()) == signs
     assert torch.pdist(matrices.flatten(1)).min() > 1e-2
+
+
+def test_the_papers_moves_turn_each_batch_as_one_and_a_shift_is_not_seen(planned):
+    plain = predictions(*planned("plain", "training.epochs=1"))
+    shifted = predictions(*planned("plain", "training.epochs=1", "training.shift=0.1"))
+    assert not np.array_equal(shifted, plain)
+    assert shifted == pytest.approx(plain, abs=1e-3)
+
+    run, problem = planned(
+        "invariant", "training.augmented=invariant", "training.augment_per=batch"
+    )
+    still = list(Batcher(problem.structures["train"], ELEMENTS).by_size(20))
+    moved = augmented(still, run, np.random.default_rng(0), examples=120, device="cpu")
+    pairs = [
+        (a.positions.flatten(0, 1), b.positions.flatten(0, 1))
+        for a, b in zip(still, moved, strict=True)
+    ]
+    turns = torch.stack([torch.linalg.lstsq(*pair).solution for pair in pairs])
+    assert torch.allclose(turns @ turns.mT, torch.eye(3), atol=1e-4)
+    assert torch.pdist(turns.flatten(1)).min() > 1e-2
+
+
+def test_the_cosine_schedule_moves_once_an_epoch_after_its_warmup(planned):
+    run, problem = planned(
+        "plain", "training={schedule: cosine, epochs: 10, warmup: 0.2, learning_rate: 2}"
+    )
+    stepper = Stepper(
+        run.family.build(run.variant, problem.shape, seed=0), run.recipe, steps_per_epoch=3
+    )
+    rates = []
+    for step in range(30):
+        stepper.steps_taken = step
+        rates.append(stepper.learning_rate)
+    assert rates == pytest.approx(np.repeat([1, *(1 + np.cos(np.pi * np.arange(1, 10) / 10))], 3))
+
+
+def test_without_the_per_element_baseline_the_offset_is_the_training_mean(planned):
+    run, problem = planned("plain", "training.baseline=mean", "training.epochs=1")
+    outcome = train(run, problem)[0].outcome(problem)
+    assert outcome.test.offset == pytest.approx(problem.labels["train"].mean())
 
 
 def test_divergence_is_an_error_that_says_what_to_do(planned):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from symsel.data.problem import DataShape
 from symsel.models.irreps.notation import SCALAR, Irrep, Irreps
 
 
@@ -68,9 +69,10 @@ class Blueprint:
             inputs = outputs
         return layers
 
-    def count_parameters(self, species: int) -> int:
+    def count_parameters(self, shape: DataShape) -> int:
         scalars = self.irreps[SCALAR]
-        total = species * scalars + (scalars + 1) * self.features + self.features + 1
+        total = len(shape.elements) * scalars
+        total += (scalars + 1) * self.features + (self.features + 1) * shape.outputs
         for layer in self.layers:
             total += sum(self.radial * layer.inputs[path.source] for path in layer.paths)
             total += sum(layer.message_channels(irrep) * n for irrep, n in layer.outputs.items())

@@ -13,6 +13,7 @@ from e3nn import o3
 from torch import Tensor, nn
 
 from symsel.models.irreps.blueprint import Path
+from symsel.models.irreps.geometry import Edges, Neighbours
 
 
 class Convolution(nn.Module):
@@ -27,35 +28,48 @@ class Convolution(nn.Module):
         self._exact = o3.wigner_3j(*degrees, dtype=torch.float64) * math.sqrt(2 * path.degree + 1)
         self._cast: dict[tuple[torch.dtype, torch.device], Tensor] = {}
 
-    def forward(self, features: Tensor, filters: list[Tensor]) -> Tensor:
+    def forward(self, features: Tensor, edges: Edges) -> Tensor:
+        source, harmonic, degree, _ = self.path
+        if isinstance(edges, Neighbours):
+            summed = self._couple(self._weigh(edges.sums(source, features, harmonic), source.dim))
         # The weights multiply the size of whatever they meet, so they meet the smaller side.
-        if self.path.degree < self.path.source.degree:
-            return self._weights_last(features, filters[self.path.harmonic])
-        return self._weights_first(features, filters[self.path.harmonic])
+        elif degree < source.degree:
+            summed = self._weights_last(features, edges.filters[harmonic])
+        else:
+            summed = self._couple(self._weights_first(features, edges.filters[harmonic]))
+        return summed.view(len(features), edges.receivers, 2 * degree + 1, -1)
 
     def _weights_first(self, features: Tensor, geometry: Tensor) -> Tensor:
-        structures, points, components, channels = features.shape
-        # Repeating the weights beats broadcasting them: torch sums slowly over two apart axes.
-        weighted = features.reshape(structures * points, 1, -1) * self.weight.repeat(1, components)
-        summed = geometry @ weighted.view(structures, geometry.shape[-1], -1)
-        summed = summed.view(structures, points, -1, channels)
-        if 0 in (self.path.source.degree, self.path.harmonic):
-            return summed  # Coupling with a scalar is the identity.
-        return _mix_components(self._coefficients().permute(2, 1, 0).flatten(1), summed)
+        structures, points, components, _ = features.shape
+        weighted = features.reshape(structures * points, 1, -1) * self._repeated(components)
+        return geometry @ weighted.view(structures, geometry.shape[-1], -1)
 
     def _weights_last(self, features: Tensor, geometry: Tensor) -> Tensor:
-        structures, points, components, channels = features.shape
         # The transposed geometry runs along reversed edges, which flips odd harmonics.
-        weight = self.weight * (-1) ** self.path.harmonic
+        factor = (-1.0) ** self.path.harmonic
         if self.path.degree == 0:
-            weight = weight / math.sqrt(components)  # Coupling to a scalar is a dot product.
+            factor /= math.sqrt(self.path.source.dim)  # Coupling to a scalar is a dot product.
+            coupled = features
         else:
-            features = _mix_components(self._coefficients().flatten(1).T, features)
-        summed = geometry.mT @ features.reshape(structures, geometry.shape[1], -1)
-        weighted = summed.view(structures * points, len(weight), -1) * weight.repeat(
-            1, 2 * self.path.degree + 1
-        )
-        return weighted.sum(1).view(structures, points, -1, channels)
+            coupled = _mix_components(self._coefficients().flatten(1).T, features.flatten(0, 1))
+        summed = geometry.mT @ coupled.reshape(len(features), geometry.shape[1], -1)
+        return self._weigh(summed, 2 * self.path.degree + 1) * factor
+
+    def _weigh(self, summed: Tensor, components: int) -> Tensor:
+        """Sum over b, in a tensor that ends in (b, components, channels)."""
+        weight = self._repeated(components)
+        return (summed.view(-1, *weight.shape) * weight).sum(1)
+
+    def _repeated(self, components: int) -> Tensor:
+        # Faster than broadcasting, whose gradient torch sums slowly over two separate axes.
+        return self.weight.repeat(1, components)
+
+    def _couple(self, summed: Tensor) -> Tensor:
+        """From (m₂, m₁, channels) to (m₃, channels)."""
+        if 0 in (self.path.source.degree, self.path.harmonic):
+            return summed  # Coupling with a scalar is the identity.
+        matrix = self._coefficients().permute(2, 1, 0).flatten(1)
+        return _mix_components(matrix, summed.view(-1, matrix.shape[1], self.weight.shape[1]))
 
     def _coefficients(self) -> Tensor:
         kind = self.weight.dtype, self.weight.device
@@ -66,7 +80,4 @@ class Convolution(nn.Module):
 
 def _mix_components(matrix: Tensor, features: Tensor) -> Tensor:
     # An expanded view lets `bmm` read the features in place; `matmul` would transpose a copy.
-    flat = features.flatten(0, 1)
-    return torch.bmm(matrix.contiguous().expand(len(flat), -1, -1), flat).unflatten(
-        0, features.shape[:2]
-    )
+    return torch.bmm(matrix.contiguous().expand(len(features), -1, -1), features)

@@ -9,14 +9,16 @@ from pydantic import Field, field_validator
 
 from symsel.data.problem import DataShape
 from symsel.groups import Group
-from symsel.models.family import Family, Variant
+from symsel.models.family import Family, Variant, size_faults
 from symsel.models.irreps.blueprint import Blueprint
 from symsel.models.irreps.notation import SCALAR, format_irreps, parse_irreps
+from symsel.models.irreps.stages import Stage, plan_stages
 from symsel.options import Count, Faults, Number
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
 
+MOLECULAR_CUTOFF = 5.0
 MLP_EXPANSION = 2
 WIDTHS = range(1, 2**16)
 
@@ -26,13 +28,16 @@ class IrrepsFamily(Family):
 
     version = 1
     groups = ("O3", "SO3")
-    most_points = 512
 
     irreps: str = "32x0e + 32x1o"
     layers: Annotated[Count, Field(le=64)] = 3
-    cutoff: Annotated[Number, Field(gt=0)] = 5.0
+    cutoff: Annotated[Number, Field(gt=0)] | None = None
     radial: Annotated[Count, Field(ge=2, le=256)] = 8
     features: Annotated[Count, Field(le=4096)] = 64
+    samples: list[Count] | None = None
+    """On clouds, the points that each layer keeps."""
+    neighbours: list[Count] | None = None
+    """On clouds, the points that each layer hears from."""
 
     @field_validator("irreps")
     @classmethod
@@ -44,7 +49,13 @@ class IrrepsFamily(Family):
             raise ValueError("has only scalars, so every variant would be the same; add 32x1o")
         return format_irreps(irreps)
 
-    def faults(self, groups: Sequence[Group]) -> Faults:
+    def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
+        for key, counts in (("samples", self.samples), ("neighbours", self.neighbours)):
+            if counts is not None and len(counts) != self.layers:
+                yield (key,), f"should have one number for each of the {self.layers} layers"
+            elif counts and shape and not shape.is_cloud:
+                yield (key,), "is for point clouds; in a molecule, 'cutoff' sets the neighbours"
+        yield from size_faults(shape)
         for group in groups:
             blueprint = self._equivariant(group)
             reached = blueprint.layers[-1].outputs
@@ -57,12 +68,21 @@ class IrrepsFamily(Family):
                 yield ("irreps",), problem
 
     def count_parameters(self, variant: Variant, shape: DataShape) -> int:
-        return self.blueprint(variant, shape).count_parameters(len(shape.elements))
+        return self.blueprint(variant, shape).count_parameters(shape)
 
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
         from symsel.models.irreps.network import IrrepsNetwork
 
-        return IrrepsNetwork(self.blueprint(variant, shape), shape, cutoff=self.cutoff, seed=seed)
+        reach: float | tuple[Stage, ...] = self.cutoff or MOLECULAR_CUTOFF
+        if shape.is_cloud:
+            reach = plan_stages(
+                shape,
+                layers=self.layers,
+                samples=self.samples,
+                neighbours=self.neighbours,
+                cutoff=self.cutoff,
+            )
+        return IrrepsNetwork(self.blueprint(variant, shape), shape, reach=reach, seed=seed)
 
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
         equivariant = self._equivariant(variant.matched_to)
@@ -70,12 +90,11 @@ class IrrepsFamily(Family):
             return equivariant
         harmonics = 0 if variant.name == "invariant" else equivariant.harmonics
         scalar = replace(equivariant, coupled=False, harmonics=harmonics)
-        species = len(shape.elements)
 
         def match(resized: Callable[[int], Blueprint]) -> Blueprint:
             def excess(width: int) -> int:
-                size = resized(width).count_parameters(species)
-                return size - equivariant.count_parameters(species)
+                size = resized(width).count_parameters(shape)
+                return size - equivariant.count_parameters(shape)
 
             above = WIDTHS[bisect_left(WIDTHS, 0, key=excess)]
             return resized(min(max(above - 1, 2), max(above, 2), key=lambda n: abs(excess(n))))

@@ -8,16 +8,16 @@ from torch.nn import functional
 
 from symsel.data.batches import Batch
 from symsel.data.problem import DataShape
+from symsel.data.wiring import Wiring
 from symsel.models.irreps.blueprint import Blueprint, LayerShape
 from symsel.models.irreps.convolution import Convolution
-from symsel.models.irreps.geometry import Geometry
+from symsel.models.irreps.geometry import Edges, Geometry
 from symsel.models.irreps.notation import SCALAR, Irrep
+from symsel.models.irreps.stages import Stage
 from symsel.models.network import Network
 
 Features = dict[Irrep, Tensor]
 """For each irrep, `(structures, points, components, channels)`."""
-
-MESSAGE_GAIN = 0.4
 
 
 class Mix(nn.Module):
@@ -56,19 +56,21 @@ class Layer(nn.Module):
             Mix(blueprint.mlp_width, sum(shape.update_sizes), generator, bias=True),
         )
 
-    def forward(self, features: Features, filters: list[Tensor]) -> Features:
-        return self._update(self._convolve(features, filters))
+    def forward(self, features: Features, edges: Edges) -> Features:
+        return self._update(self._convolve(features, edges))
 
-    def _convolve(self, features: Features, filters: list[Tensor]) -> Features:
+    def _convolve(self, features: Features, edges: Edges) -> Features:
         sources = features | {SCALAR: normalise(features[SCALAR])}
         messages: dict[Irrep, list[Tensor]] = {irrep: [] for irrep in self.shape.outputs}
         for path, convolution in zip(self.shape.paths, self.convolutions, strict=True):
-            message = convolution(sources[path.source], filters)
+            message = convolution(sources[path.source], edges)
             messages[path.target].append(message.view(*message.shape[:2], path.target.dim, -1))
         outputs = {}
         for irrep, merge in zip(self.shape.outputs, self.merges, strict=True):
             merged = merge(_join(messages[irrep]))
-            outputs[irrep] = features[irrep] + merged if irrep in features else merged
+            # The points that a layer keeps are the first of those that it reads.
+            kept = features[irrep][:, : edges.receivers] if irrep in features else None
+            outputs[irrep] = merged if kept is None else kept + merged
         return outputs
 
     def _update(self, features: Features) -> Features:
@@ -86,17 +88,18 @@ class Layer(nn.Module):
 
 
 class IrrepsNetwork(Network):
-    def __init__(self, blueprint: Blueprint, shape: DataShape, *, cutoff: float, seed: int) -> None:
+    def __init__(
+        self, blueprint: Blueprint, shape: DataShape, *, reach: float | tuple[Stage, ...], seed: int
+    ) -> None:
+        """`reach` is one cut-off for all pairs of atoms, or a stage for each layer of a cloud."""
         super().__init__()
         generator = torch.Generator().manual_seed(seed)
         scalars = blueprint.irreps[SCALAR]
         self.shape = shape
-        self.geometry = Geometry(
-            harmonics=blueprint.harmonics,
-            radial=blueprint.radial,
-            cutoff=cutoff,
-            gain=MESSAGE_GAIN / math.sqrt(shape.mean_size),
-        )
+        self.reach = reach
+        if isinstance(reach, tuple):
+            self.wiring = Wiring(shape.largest, tuple(stage.search for stage in reach))
+        self.geometry = Geometry(harmonics=blueprint.harmonics, radial=blueprint.radial)
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
         )
@@ -104,19 +107,28 @@ class IrrepsNetwork(Network):
             Layer(layer, blueprint, generator) for layer in blueprint.layers
         )
         self.readout = Mix(scalars, blueprint.features, generator, bias=True)
-        self.head = nn.utils.skip_init(nn.Linear, blueprint.features, 1)
+        self.head = nn.utils.skip_init(nn.Linear, blueprint.features, shape.outputs)
         nn.init.normal_(self.head.weight, std=blueprint.features**-0.5, generator=generator)
         nn.init.zeros_(self.head.bias)
 
     def features(self, batch: Batch) -> Tensor:
-        filters = self.geometry(batch)
-        features = {SCALAR: functional.embedding(batch.species, self.embedding)[:, :, None]}
-        for layer in self.layers:
-            features = layer(features, filters)
+        if isinstance(self.reach, tuple):
+            # A cloud's points all start alike, so one stands for them all.
+            species, edges = batch.species[:, :1], self.geometry.staged(batch, self.reach)
+        else:
+            pairs = self.geometry.all_pairs(
+                batch, cutoff=self.reach, mean_size=self.shape.mean_size
+            )
+            species, edges = batch.species, [pairs] * len(self.layers)
+        features = {SCALAR: functional.embedding(species, self.embedding)[:, :, None]}
+        for layer, its_edges in zip(self.layers, edges, strict=True):
+            features = layer(features, its_edges)
         points = functional.silu(self.readout(normalise(features[SCALAR][:, :, 0])))
-        total = (points * batch.real[..., None]).sum(1)
+        real = batch.real[:, : points.shape[1], None]
+        total = (points * real).sum(1)
         # A sum is divided by a constant, so that it starts out as large as a mean would.
-        return total / (self.shape.mean_size if self.shape.extensive else batch.real.sum(1, True))
+        summed = self.shape.extensive and not self.shape.is_cloud
+        return total / (self.shape.mean_size if summed else real.sum(1))
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [module.weight for module in self.modules() if isinstance(module, Mix)]

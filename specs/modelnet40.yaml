@@ -1,0 +1,20 @@
+# The paper's comparison on upright shapes, at laptop size.
+# ModelNet40 is looked for under SYMSEL_DATA, and else downloaded.
+name: modelnet40
+dataset:
+  name: modelnet40                        # the paper's split: 7,375 / 2,468 / 2,468
+  points: 1024
+  rotate: none
+group: SO3
+model:
+  family: irreps
+  irreps: 32x0e + 16x1o + 8x2e
+  layers: 3
+  samples: [64, 16, 4]                    # the points that each layer keeps
+  neighbours: [64, 16, 16]                # and how many each of those hears from
+  radial: 6
+  features: 128
+variants: [invariant, equivariant, augment, plain]
+training: {epochs: 20, batch_size: 32}
+seeds: [0]
+criteria: [error, calibration, conformal, laplace]

@@ -1,0 +1,72 @@
+"""ModelNet40 (Wu et al., 2015): where it is found, and the paper's preparation and split."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from symsel.data.dataset import Contents, Dataset
+from symsel.data.modelnet_download import LAYOUTS, download
+from symsel.data.modelnet_layouts import MOST_POINTS, Shapes, find_reader
+from symsel.data.problem import Target
+from symsel.data.splits import Rows
+from symsel.data.structures import NO_ELEMENT, Structures
+from symsel.errors import InputError
+from symsel.options import Count, Names
+
+PAPER_SEED = 42
+PAPER_VALIDATION = 2468
+FEWEST_TRAINING_SHAPES_IN_FULL_SET = 9840
+
+
+class ModelNet40(Dataset):
+    """12,311 CAD shapes in 40 classes, as point clouds."""
+
+    targets: Names[str] = Field(default=["class"])
+    points: Annotated[Count, Field(ge=4, le=MOST_POINTS)] = MOST_POINTS
+
+    def read(self) -> Contents:
+        shapes = self._shapes()
+        if shapes.clouds.shape[1] < self.points:
+            held = shapes.clouds.shape[1]
+            raise InputError(f"its clouds have only {held:,} points; set dataset.points: {held}")
+        # In order of their names, so that every layout gives the same split.
+        order = np.argsort(shapes.ids, kind="stable")
+        ids, clouds = shapes.ids[order], shapes.clouds[order, : self.points].astype(np.float64)
+        clouds -= np.einsum("spx->sx", clouds)[:, None] / self.points
+        radii = np.sqrt(np.einsum("spx,spx->sp", clouds, clouds).max(axis=1))
+        if len(unsound := ids[~(np.isfinite(radii) & (radii > 0))]):
+            raise InputError(f"shape {unsound[0]} is a single point, or is not finite")
+        clouds /= radii[:, None, None]
+        sizes = np.full(len(ids), self.points)
+        elements = np.full(sizes.sum(), NO_ELEMENT, dtype=np.uint8)
+        target = Target("class", description="kind of object", classes=tuple(shapes.classes))
+        return Contents(
+            Structures(ids, sizes, elements, clouds.reshape(-1, 3)),
+            {target: shapes.labels[order]},
+            _paper_split(shapes.in_test[order]),
+            up=shapes.up,
+        )
+
+    def _shapes(self) -> Shapes:
+        if self.path:
+            if read := find_reader(self.path):
+                return read()
+            raise InputError(f"found no ModelNet at {self.path}; it should hold {LAYOUTS}")
+        if data_folder := os.environ.get("SYMSEL_DATA"):
+            for folder in sorted(Path(data_folder).glob("*")):
+                if folder.name.lower().startswith("modelnet40") and (read := find_reader(folder)):
+                    return read()
+        read = find_reader(download())
+        assert read is not None
+        return read()
+
+
+def _paper_split(in_test: np.typing.NDArray[np.bool_]) -> Rows:
+    """Validation is cut from the official training set, and training takes what it leaves."""
+    official = np.random.RandomState(PAPER_SEED).permutation(np.flatnonzero(~in_test))
+    whole = len(official) >= FEWEST_TRAINING_SHAPES_IN_FULL_SET
+    cut = len(official) - (PAPER_VALIDATION if whole else len(official) // 4)
+    return {"train": official[:cut], "val": official[cut:], "test": np.flatnonzero(in_test)}

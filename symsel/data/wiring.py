@@ -1,0 +1,24 @@
+"""The graphs that a network asks of a cloud."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Search:
+    """For each of the first `queries` points, its nearest of the first `among`, even itself."""
+
+    queries: int
+    among: int
+    neighbours: int
+
+
+@dataclass(frozen=True)
+class Wiring:
+    points: int
+    searches: tuple[Search, ...]
+
+    @property
+    def sampled(self) -> int:
+        """How many points farthest-point sampling must put first."""
+        levels = (size for search in self.searches for size in (search.queries, search.among))
+        return max((size for size in levels if size < self.points), default=0)

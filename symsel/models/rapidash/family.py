@@ -1,0 +1,98 @@
+"""The family's options, and how they become its four variants."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from symsel.data.problem import DataShape
+from symsel.data.wiring import Search, Wiring
+from symsel.groups import Group
+from symsel.models.family import Family, Variant, size_faults
+from symsel.models.rapidash.blueprint import Blueprint
+from symsel.options import Count, Faults
+
+if TYPE_CHECKING:
+    from symsel.models.network import Network
+
+Width = Annotated[Count, Field(ge=2, le=4096)]
+
+MLP_EXPANSION = 4
+THINNING = 4
+LARGEST_COMPLETE_SCALE = 64
+SIZE_GAP = 0.2
+"""The paper's variants differ by up to this share; beyond it the scalar ones are widened."""
+
+
+class RapidashFamily(Family):
+    """The paper's network (Vadgama et al., 2025); the defaults are the paper's sizes."""
+
+    version = 1
+    groups = ("O3", "SO3")
+    tells_mirror_images = False
+    recipe_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.002, "clip": 0.5}
+
+    channels: Width | None = None
+    """By default 256 for molecules and 128 for clouds."""
+    layers: Annotated[Count, Field(le=64)] | None = None
+    """Blocks: by default 7 for molecules, and 9 for clouds, one within and one between scales."""
+    basis: Width = 256
+    basis_hidden: Width = 128
+    orientations: Annotated[Count, Field(ge=2, le=256)] = 8
+    neighbours: Annotated[Count, Field(ge=2)] = 8
+
+    def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
+        if shape and shape.is_cloud and self.layers and self.layers % 2 == 0:
+            yield ("layers",), "should be odd for clouds: a block for each scale, and one between"
+        yield from size_faults(shape)
+
+    def count_parameters(self, variant: Variant, shape: DataShape) -> int:
+        return self.blueprint(variant, shape).count_parameters(shape)
+
+    def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
+        from symsel.models.rapidash.network import RapidashNetwork
+
+        return RapidashNetwork.seeded(self.blueprint(variant, shape), shape, seed=seed)
+
+    def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
+        channels = self.channels or (128 if shape.is_cloud else 256)
+        blocks = self.layers or (9 if shape.is_cloud else 7)
+        equivariant = Blueprint(
+            attribute="cylindrical",
+            orientations=self.orientations,
+            channels=channels,
+            mlp_width=MLP_EXPANSION * channels,
+            basis=self.basis,
+            basis_hidden=self.basis_hidden,
+            blocks=blocks,
+            wiring=self._wiring(shape.largest, blocks) if shape.is_cloud else None,
+        )
+        if variant.name == "equivariant":
+            return equivariant
+        invariant = variant.name == "invariant"
+        scalar = replace(
+            equivariant, attribute="length" if invariant else "displacement", orientations=1
+        )
+        goal = equivariant.count_parameters(shape)
+        gap = goal - scalar.count_parameters(shape)
+        if gap <= SIZE_GAP * goal:
+            return scalar
+        return replace(
+            scalar, mlp_width=scalar.mlp_width + round(gap / (blocks * (2 * channels + 1)))
+        )
+
+    def _wiring(self, points: int, blocks: int) -> Wiring:
+        searches, size = [], points
+        for block in range(blocks):
+            if block % 2:
+                coarse = math.ceil(size / THINNING)
+                searches.append(Search(size, coarse, 1))
+                size = coarse
+            else:
+                complete = block == blocks - 1 and size <= LARGEST_COMPLETE_SCALE
+                searches.append(
+                    Search(size, size, size if complete else min(self.neighbours, size))
+                )
+        return Wiring(points, tuple(searches))

@@ -1,0 +1,133 @@
+"""Which figures a comparison has, and what is in each. Nothing here draws."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symsel.comparison.columns import Column, error_column
+from symsel.comparison.study import Block, Comparison
+from symsel.criteria.interface import Curve
+from symsel.report.layout import ARROWS, score_name
+
+
+@dataclass(frozen=True)
+class Point:
+    model: str
+    x: float
+    y: float
+    x_error: float | None
+    y_error: float | None
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x_label: str
+    y_label: str
+    points: Sequence[Point] = ()
+    lines: Sequence[tuple[str, Curve]] = ()
+    """Each with its model."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """Safe as a file's name, and unlike any other's."""
+    title: str
+    panels: Sequence[Panel]
+
+
+def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
+    found = [*_against_error(comparison, everything), *_curves(comparison), _learning(comparison)]
+    named: dict[str, Chart] = {}
+    for chart in (chart for chart in found if chart.panels):
+        name = re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:80]
+        while name in named:
+            name += "-2"
+        named[name] = Chart(name, chart.title, chart.panels)
+    return list(named.values())
+
+
+def _against_error(comparison: Comparison, everything: bool) -> Iterator[Chart]:
+    """One chart of all scores for a lone target; else one for each score, of all targets."""
+    by_score: dict[str, list[Panel]] = defaultdict(list)
+    for block in comparison.blocks:
+        truth = error_column(block.columns, "test")
+        for column in block.columns:
+            wanted = everything or not (column.minor or column.criterion == "error")
+            if (
+                truth
+                and column is not truth
+                and wanted
+                and (panel := _scatter(block, column, truth)).points
+            ):
+                by_score[_name(block, column)].append(panel)
+    if len(comparison.blocks) == 1:
+        panels = [panel for panels in by_score.values() for panel in panels]
+        yield Chart("scores-against-error", "Each score against test error", panels)
+        return
+    for score, panels in by_score.items():
+        yield Chart(f"against-error-{score}", f"{score} against test error", panels)
+
+
+def _scatter(block: Block, column: Column, truth: Column) -> Panel:
+    points = []
+    for model in (model for model in column.cells if model in truth.cells):
+        x, y = truth.cells[model].estimate, column.cells[model].estimate
+        if np.isfinite([x.value, y.value]).all():
+            points.append(Point(model, x.value, y.value, x.stderr, y.stderr))
+    return Panel(block.target.name, _label(block, truth), _label(block, column), points=points)
+
+
+def _curves(comparison: Comparison) -> Iterator[Chart]:
+    by_score: dict[str, list[Panel]] = defaultdict(list)
+    for block in comparison.blocks:
+        for column in block.columns:
+            if lines := [
+                (model, curve) for model, cell in column.cells.items() for curve in cell.curves
+            ]:
+                first = lines[0][1]
+                panel = Panel(block.target.name, first.x_label, first.y_label, lines=lines)
+                by_score[_name(block, column)].append(panel)
+    for score, panels in by_score.items():
+        curve = panels[0].lines[0][1]
+        what = "Reliability" if curve.diagonal else f"{curve.y_label} against {curve.x_label}"
+        yield Chart(f"curve-{score}", f"{what} (behind {score})", panels)
+
+
+def _learning(comparison: Comparison) -> Chart:
+    panels = []
+    for block in comparison.blocks:
+        target = block.target
+        y_label = "val error rate" if target.classes else _with_unit("val mae", target.unit)
+        lines = [
+            (
+                model.name,
+                Curve(
+                    range(1, len(model.val_errors) + 1),
+                    model.val_errors,
+                    x_label="epoch",
+                    y_label=y_label,
+                ),
+            )
+            for model in block.models
+            if model.val_errors
+        ]
+        if lines:
+            panels.append(Panel(target.name, "epoch", y_label, lines=lines))
+    return Chart("learning-curves", "Learning curves", panels)
+
+
+def _name(block: Block, column: Column) -> str:
+    return f"{column.split} {score_name(column, block.columns)}"
+
+
+def _label(block: Block, column: Column) -> str:
+    return _with_unit(_name(block, column), column.unit) + ARROWS[column.better]
+
+
+def _with_unit(text: str, unit: str) -> str:
+    return f"{text} ({unit})" if unit else text

@@ -1,0 +1,31 @@
+"""A report for people as a list of sections, for each format to write in its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from symsel.comparison.study import Comparison
+from symsel.report import wording
+from symsel.report.layout import Table, agreement_table, score_table
+
+
+@dataclass(frozen=True)
+class Section:
+    table: Table
+    remarks: Sequence[str]
+    recommendation: str | None = None
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [*self.remarks, *filter(None, [self.recommendation])]
+
+
+def sections(comparison: Comparison, *, everything: bool) -> list[Section]:
+    """One for each target, then the agreement of each score with test error."""
+    targets = [
+        Section(
+            score_table(block, everything=everything), wording.notes(block), wording.sentence(block)
+        )
+        for block in comparison.blocks
+    ]
+    agreement = agreement_table(comparison, everything=everything)
+    return [*targets, Section(agreement, [wording.RANK_AGREEMENT])] if agreement else targets

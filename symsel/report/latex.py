@@ -1,0 +1,109 @@
+"""The comparison as booktabs tables, ready to paste."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from symsel.comparison.study import Comparison
+from symsel.prose import printable
+from symsel.report import wording
+from symsel.report.document import Section, sections
+from symsel.report.layout import Entry, Table, TableColumn
+
+LETTERS_IN_A_LINE = 79
+"""What fits the article class's text at the size that the tables use."""
+ESCAPES = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    # After a line break, these two would be read as its arguments.
+    | {letter: f"{{{letter}}}" for letter in "[*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r'\texttt{"}',
+        "↓": r"$\downarrow$",
+        "↑": r"$\uparrow$",
+        "±": r"$\pm$",
+        "≈": r"$\approx$",
+    }
+)
+
+
+def render(comparison: Comparison, *, everything: bool = False) -> str:
+    parts = sections(comparison, everything=everything)
+    preface = (
+        f"{wording.heading(comparison)}. {wording.legend(comparison, preferred='Bold', tied='≈')}"
+    )
+    tables = ("\n".join(_section(part, preface if part is parts[0] else "")) for part in parts)
+    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *tables]) + "\n"
+
+
+def _section(section: Section, preface: str) -> Iterator[str]:
+    table = section.table
+    title = table.title if table.title.endswith("?") else f"{table.title}."
+    remarks = (f"{remark.removesuffix('.')}." for remark in section.paragraphs)
+    yield r"\begin{table}[htbp]"
+    yield r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
+    yield rf"\caption{{{_escape(' '.join([title, *remarks, preface]).strip())}}}"
+    for columns in _fitting(table):
+        yield r"\par\smallskip"
+        yield from _tabular(table, columns)
+    yield r"\end{table}"
+
+
+def _fitting(table: Table) -> Iterator[list[TableColumn]]:
+    """Columns that do not fit go on in another tabular below."""
+    first = max(map(len, table.rows))
+    shown: list[TableColumn] = []
+    used = first
+    for column in table.columns:
+        width = 1 + max(
+            len(column.name), *(len(entry.text) + 2 * entry.tied for entry in column.entries)
+        )
+        if shown and used + width > LETTERS_IN_A_LINE:
+            yield shown
+            shown, used = [], first
+        shown.append(column)
+        used += width
+    yield shown
+
+
+def _tabular(table: Table, columns: Sequence[TableColumn]) -> Iterator[str]:
+    yield rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"
+    yield r"\toprule"
+    spans, rules, start = [""], "", 2
+    for group, members in groupby(columns, key=lambda column: column.group):
+        count = len(list(members))
+        spans.append(rf"\multicolumn{{{count}}}{{c}}{{{group}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(group)
+        start += count
+    if rules:
+        yield _row(spans) + rules
+    yield _row([table.corner, *(_escape(column.name) for column in columns)])
+    if any(column.unit for column in columns):
+        yield _row(["", *(_escape(column.unit) for column in columns)])
+    yield r"\midrule"
+    for row, name in enumerate(table.rows):
+        yield _row([_escape(name), *(_mark(column.entries[row]) for column in columns)])
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _mark(entry: Entry) -> str:
+    text = re.sub(r"^-(?=\w)", "$-$", _escape(entry.text))
+    if entry.preferred:
+        return rf"\textbf{{{text}}}"
+    return rf"$\approx$\,{text}" if entry.tied else text
+
+
+def _escape(text: str) -> str:
+    # Two hyphens would join into a dash.
+    return re.sub("-(?=-)", "-{}", printable(text).translate(ESCAPES))

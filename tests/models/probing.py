@@ -1,0 +1,48 @@
+"""Asking how a network answers to moved structures."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symsel.data.problem import DataShape
+from symsel.groups import GROUPS
+from symsel.training.model import Model, pooled_features
+
+
+def cloud_shape(points, outputs=5):
+    return DataShape((0,), False, points, outputs, smallest=points, largest=points)
+
+
+def batcher(network, structures, elements=None):
+    return Model(network, elements or tuple(sorted(structures.present)), None, 64).batcher(
+        structures
+    )
+
+
+def outputs(network, structures, elements=None):
+    values = network.head(
+        pooled_features(network, batcher(network, structures, elements), 64)
+    ).detach()
+    assert values.isfinite().all()
+    return values
+
+
+def movement(network, structures, moved):
+    before = outputs(network, structures)
+    assert before.std(0).max() > 1e-3
+    return ((outputs(network, moved) - before).abs().max() / before.abs().max()).item()
+
+
+def turned(structures, group):
+    return structures.transformed(GROUPS[group].sample(len(structures), np.random.default_rng(1)))
+
+
+def mirrored(structures):
+    return replace(structures, positions=structures.positions * [1, 1, -1])
+
+
+def shuffled(structures):
+    order = np.lexsort([np.random.default_rng(0).random(len(structures.owners)), structures.owners])
+    return replace(
+        structures, elements=structures.elements[order], positions=structures.positions[order]
+    )
