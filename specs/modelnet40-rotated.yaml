@@ -15,6 +15,6 @@ model:
   radial: 6
   features: 128
 variants: [invariant, equivariant, augment, plain]
-training: {epochs: 20, batch_size: 32}
+training: {epochs: 25, batch_size: 32}
 seeds: [0]
 criteria: [error, calibration, conformal, laplace]

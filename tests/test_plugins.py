@@ -61,8 +61,8 @@ def test_the_crps_package_installs_and_gets_its_column_with_no_training(done):
     pip_install(CRPS, done.site)
     assert "crps (symsel-crps 0.1.0)" in done.symsel("plugins").stdout
     weights = done.weights()
-    assert "crps ↓" in done.run("criteria.crps.noise=gaussian").stdout
-    assert "test crps ↓" in done.symsel("report", "--format", "markdown").stdout
+    assert "crps↓" in done.run("criteria.crps.noise=gaussian").stdout
+    assert "test crps↓" in done.symsel("report", "--format", "markdown").stdout
     assert done.report("--by", "crps")["recommended"][0]["by"] == "crps"
     assert done.weights() == weights
 
@@ -74,7 +74,7 @@ def test_the_tutorials_plugin_works_as_printed(done):
     for language, name in (("python", "symsel_tail.py"), ("toml", "pyproject.toml")):
         (package / name).write_text(re.search(f"```{language}\n(.*?)```", tutorial, re.DOTALL)[1])
     pip_install(package, done.site)
-    assert "tail_error ↓" in done.run("criteria.tail.quantile=0.99").stdout
+    assert "tail_error↓" in done.run("criteria.tail.quantile=0.99").stdout
 
 
 @pytest.mark.parametrize("form", ["gaussian_crps", "empirical_crps"])

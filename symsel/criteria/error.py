@@ -42,7 +42,7 @@ def _accuracies(split: Split, name: SplitName) -> Iterator[Score]:
         return float(np.mean(hits[counts > 0] / counts[counts > 0]))
 
     rows = np.arange(len(split))
-    yield Score.mean("accuracy", right, better="higher", split=name)
+    yield Score.mean("accuracy", right, better="higher", split=name, minor=name == "train")
     yield Score(
         "balanced_accuracy",
         mean_recall(rows),

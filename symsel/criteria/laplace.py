@@ -16,7 +16,8 @@ from symsel.outcome import log_softmax
 
 Positive = Annotated[Number, Field(gt=0)]
 
-CURVE_DECADES = 2
+CURVE_DECADES = (-3, 1)
+"""Around the optimum. Above it the evidence falls so fast that more would flatten the peak."""
 LARGEST_FULL_HEAD = 12_000
 """Weights. Their matrix takes 1.2 GB, and two are held at once."""
 
@@ -49,7 +50,7 @@ class Laplace(Criterion):
         best = evidence.optimum(self.prior_precision, self.noise if regression else 1)
         precision, variance = best[0].item(), best[1].item()
         complexity = evidence.complexity(*best).item()
-        grid = precision * np.logspace(-CURVE_DECADES, CURVE_DECADES, GRID_POINTS)
+        grid = precision * np.logspace(*CURVE_DECADES, GRID_POINTS)
         curve = Curve(
             grid,
             evidence(grid, best[1]),

@@ -58,6 +58,10 @@ class Dataset(Options):
     def read(self) -> Contents:
         """Load everything, or raise `InputError`."""
 
+    def is_at_hand(self) -> bool:
+        """Whether `read` needs no download."""
+        return True
+
     def faults(self) -> Faults:
         """Whatever the spec asks for that the data cannot give."""
         try:

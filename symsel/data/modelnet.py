@@ -1,14 +1,16 @@
 """ModelNet40 (Wu et al., 2015): where it is found, and the paper's preparation and split."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel.data.dataset import Contents, Dataset
-from symsel.data.modelnet_download import LAYOUTS, download
+from symsel.data.modelnet_download import LAYOUTS, download, download_folder
 from symsel.data.modelnet_layouts import MOST_POINTS, Shapes, find_reader
 from symsel.data.problem import Target
 from symsel.data.splits import Rows
@@ -50,21 +52,26 @@ class ModelNet40(Dataset):
             up=shapes.up,
         )
 
+    def is_at_hand(self) -> bool:
+        return self.path is not None or self._reader() is not None
+
     def _shapes(self) -> Shapes:
-        if self.path:
-            if read := find_reader(self.path):
-                return read()
-            raise InputError(f"found no ModelNet at {self.path}; it should hold {LAYOUTS}")
-        if data_folder := os.environ.get("SYMSEL_DATA"):
-            for folder in sorted(Path(data_folder).glob("*")):
-                if folder.name.lower().startswith("modelnet40") and (read := find_reader(folder)):
-                    return read()
-        read = find_reader(download())
-        assert read is not None
+        if not self.is_at_hand():
+            download()
+        if (read := self._reader()) is None:
+            where = self.path or download_folder()
+            raise InputError(f"found no ModelNet at {where}; it should hold {LAYOUTS}")
         return read()
 
+    def _reader(self) -> Callable[[], Shapes] | None:
+        if self.path:
+            return find_reader(self.path)
+        data_folder = os.environ.get("SYMSEL_DATA")
+        found = find_reader(Path(data_folder)) if data_folder else None
+        return found or find_reader(download_folder())
 
-def _paper_split(in_test: np.typing.NDArray[np.bool_]) -> Rows:
+
+def _paper_split(in_test: NDArray[np.bool_]) -> Rows:
     """Validation is cut from the official training set, and training takes what it leaves."""
     official = np.random.RandomState(PAPER_SEED).permutation(np.flatnonzero(~in_test))
     whole = len(official) >= FEWEST_TRAINING_SHAPES_IN_FULL_SET

@@ -35,13 +35,15 @@ def is_known_download(folder: Path) -> bool:
     return _is_sound(folder, next(iter(CHECKSUMS)))
 
 
-def download() -> Path:
+def download_folder() -> Path:
+    return cache_folder() / FOLDER
+
+
+def download() -> None:
     """The folder appears in the cache only once all of it has been checked."""
-    folder = cache_folder() / FOLDER
-    if folder.exists():
-        return folder
     import pooch
 
+    folder = download_folder()
     print(f"Downloading ModelNet40 (for academic research only) from {URL}", file=sys.stderr)
     pooch.get_logger().setLevel("WARNING")
     try:
@@ -57,7 +59,6 @@ def download() -> Path:
             unpacked.rename(folder)
     except (OSError, BadZipFile) as error:
         raise _advice(type(error).__name__) from error
-    return folder
 
 
 def _is_sound(folder: Path, name: str) -> bool:

@@ -39,8 +39,11 @@ class Shapes:
 
 
 def find_reader(path: Path) -> Callable[[], Shapes] | None:
-    """Look in `path`, and then in the folder that unpacking an archive there makes."""
-    for folder in (path, *sorted(path.glob("[Mm]odel[Nn]et40*/"))):
+    """Look in `path`, and then in the folders that unpacking an archive there makes."""
+    inside = sorted(
+        folder for folder in path.glob("*") if folder.name.lower().startswith("modelnet40")
+    )
+    for folder in (path, *inside, *(folder / folder.name for folder in inside)):
         if any(folder.glob(HDF5_FILES)):
             return partial(_read_hdf5, folder)
         if (folder / TEXT_LISTS[0]).exists():

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,9 @@ def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
         name = re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:80]
         while name in named:
             name += "-2"
-        named[name] = Chart(name, chart.title, chart.panels)
+        several = len(comparison.blocks) > 1
+        panels = [panel if several else replace(panel, title="") for panel in chart.panels]
+        named[name] = Chart(name, chart.title, panels)
     return list(named.values())
 
 
@@ -94,8 +96,8 @@ def _curves(comparison: Comparison) -> Iterator[Chart]:
                 by_score[_name(block, column)].append(panel)
     for score, panels in by_score.items():
         curve = panels[0].lines[0][1]
-        what = "Reliability" if curve.diagonal else f"{curve.y_label} against {curve.x_label}"
-        yield Chart(f"curve-{score}", f"{what} (behind {score})", panels)
+        title = f"{score}: " + ("reliability" if curve.diagonal else f"by {curve.x_label}")
+        yield Chart(f"curve-{score}", title, panels)
 
 
 def _learning(comparison: Comparison) -> Chart:
@@ -126,7 +128,7 @@ def _name(block: Block, column: Column) -> str:
 
 
 def _label(block: Block, column: Column) -> str:
-    return _with_unit(_name(block, column), column.unit) + ARROWS[column.better]
+    return f"{_with_unit(_name(block, column), column.unit)} {ARROWS[column.better]}".strip()
 
 
 def _with_unit(text: str, unit: str) -> str:

@@ -8,7 +8,7 @@ from symsel.comparison.study import Block, Comparison
 from symsel.data.splits import SPLITS
 from symsel.prose import duration, shared_format
 
-ARROWS = {"lower": " ↓", "higher": " ↑", None: ""}
+ARROWS = {"lower": "↓", "higher": "↑", None: ""}
 ABSENT = "-"
 TRIVIAL = "trivial"
 

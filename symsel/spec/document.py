@@ -145,6 +145,8 @@ def _compose(content: bytes | str, name: str) -> yaml.Node | None:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         if "'\\t'" in problem:
             problem = "it holds a tab; use spaces"
+        elif mark and "\N{NO-BREAK SPACE}" in str(mark.buffer):
+            problem += " (the file holds no-break spaces; use ordinary ones)"
         elif error.context_mark and mark and error.context_mark.line != mark.line:
             problem += f" (see also line {error.context_mark.line + 1})"
         raise InputError(f"{place}: not valid YAML: {problem}") from error

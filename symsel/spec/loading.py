@@ -34,13 +34,20 @@ def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
     values = document.values
     top = validate(TopLevel, values, (), document) or TopLevel()
     groups = tuple(GROUPS[name] for name in top.group)
-    dataset, shape = _dataset(values.get("dataset"), top.axis, path.parent, document)
-    family = _family(values.get("model"), groups, shape, document)
+    dataset = _dataset(values.get("dataset"), top.axis, path.parent, document)
+    family = _family(values.get("model"), groups, document)
     training = values.get("training")
     if family and isinstance(training, dict | None):
         training = {**family.recipe_defaults, **(training or {})}
     recipe = validate(Recipe, training, ("training",), document)
     criteria = _criteria(values["criteria"], document)
+    # A download is work, so it waits until the spec is known to be sound.
+    readable = dataset and (dataset.is_at_hand() or not document.faults)
+    shape = _check_data(dataset, document) if dataset and readable else None
+    if family:
+        supported = [group for group in groups if group.name in family.groups]
+        for key, problem in family.faults(supported, shape):
+            document.fault(("model", *key), problem)
     document.raise_faults()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
     name = top.name or path.stem.strip(".") or dataset.name
@@ -59,9 +66,7 @@ def _expand_short_forms(values: dict[str, Any]) -> None:
         values["criteria"] = [values["criteria"]]
 
 
-def _dataset(
-    values: Any, axis: Axis | None, folder: Path, document: Document
-) -> tuple[Dataset | None, DataShape | None]:
+def _dataset(values: Any, axis: Axis | None, folder: Path, document: Document) -> Dataset | None:
     if not (isinstance(values, dict) and values.get("name")):
         names = ", ".join(entry.name for entry in DATASETS.installed())
         document.fault(("dataset", "name"), f"is required; the installed data sets are {names}")
@@ -70,21 +75,22 @@ def _dataset(
                 document.fault(
                     ("dataset", key), f"unknown key; {suggest(key, Dataset.model_fields)}"
                 )
-        return None, None
+        return None
     values = {"axis": axis} | values
     if isinstance(values.get("path"), str):
         values = values | {"path": (folder / Path(values["path"]).expanduser()).absolute()}
     schema = _find(DATASETS, values["name"], ("dataset", "name"), document)
-    dataset = validate(schema, values, ("dataset",), document) if schema else None
-    faults = list(dataset.faults()) if dataset else []
+    return validate(schema, values, ("dataset",), document) if schema else None
+
+
+def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
+    faults = list(dataset.faults())
     for key, problem in faults:
         document.fault(("dataset", *key), problem)
-    return dataset, dataset.problem(dataset.targets[0]).shape if dataset and not faults else None
+    return None if faults else dataset.problem(dataset.targets[0]).shape
 
 
-def _family(
-    values: Any, groups: Sequence[Group], shape: DataShape | None, document: Document
-) -> Family | None:
+def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:
     if not isinstance(values, dict | None):
         document.fault(("model",), "should be a mapping of keys to values")
         return None
@@ -96,11 +102,7 @@ def _family(
         if group.name not in schema.groups:
             problem = f"the {values['family']} family supports {' and '.join(schema.groups)}"
             document.fault(("group", place), f"{problem}, not {group.name}")
-    family = validate(schema, values, ("model",), document)
-    supported = [group for group in groups if group.name in schema.groups]
-    for key, problem in family.faults(supported, shape) if family else ():
-        document.fault(("model", *key), problem)
-    return family
+    return validate(schema, values, ("model",), document)
 
 
 def _criteria(items: Any, document: Document) -> dict[str, Criterion]:

@@ -21,9 +21,9 @@ ESSENTIAL_CRITERION = "error"
 
 
 def _usable_as_folder(name: str) -> str:
-    if not re.fullmatch(r"\w([\w .+()-]{0,98}[\w)])?", name):
+    if not (re.fullmatch(r'[^./\\:*?"<>|][^/\\:*?"<>|]{0,79}', name) and name.isprintable()):
         raise ValueError(
-            "names a folder, so use up to 100 letters, digits, spaces, '-', '_' or '.'"
+            'names a folder: use up to 80 characters, none of /\\:*?"<>| and no leading dot'
         )
     return name
 

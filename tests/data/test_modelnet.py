@@ -11,6 +11,7 @@ import pytest
 from symsel.data import modelnet_download
 from symsel.data.modelnet import ModelNet40
 from symsel.errors import InputError
+from symsel.spec.loading import load_spec
 from tests.samples import write_modelnet
 
 # Two rectangles far from the origin: a floor of area 3, and a roof of area 1 as two triangles.
@@ -152,6 +153,13 @@ def test_it_is_downloaded_once_and_known_to_be_y_up(server, tmp_path):
     first = read()
     (tmp_path / "served" / "archive.zip").unlink()
     assert (read().structures.digest, first.up) == (first.structures.digest, "y")
+
+
+def test_nothing_is_downloaded_for_a_faulty_spec(server, tmp_path):
+    (tmp_path / "spec.yaml").write_text("dataset: {name: modelnet40, pth: here}")
+    with pytest.raises(InputError, match="did you mean 'path'"):
+        load_spec(tmp_path / "spec.yaml")
+    assert not modelnet_download.download_folder().exists()
 
 
 def test_a_download_with_a_wrong_checksum_is_not_kept(server, tmp_path):

@@ -61,7 +61,7 @@ def test_names_stay_text_in_markdown(study):
         .enable("table")
         .render(Format.MARKDOWN.render(compare_study(study)))
     )
-    assert "val =a|&lt;b&gt;_x_ *y* `z` &amp;amp; ↑</th>" in html
+    assert "val =a|&lt;b&gt;_x_ *y* `z` &amp;amp;↑</th>" in html
     assert "<strong>1.00</strong>" in html
 
 
@@ -123,7 +123,7 @@ class Page(HTMLParser):
 def test_the_page_is_self_contained_leads_with_advice_and_keeps_names_as_text(study):
     comparison = compare_study(study)
     page = Page(Format.HTML.render(comparison))
-    assert f"{AWKWARD} ↑" in page.texts
+    assert f"{AWKWARD}↑" in page.texts
     assert not page.tags & {"b", "i", "script"}
     assert all(address.startswith("data:") for address in page.addresses)
     assert len(page.addresses) == 1 + sum(len(chart.panels) for chart in charts(comparison))

@@ -98,6 +98,7 @@ def test_a_faulty_override_is_named(load, override, message):
     ("text", "message"),
     [
         ("", "a spec is a mapping"),
+        ("name: x\ndataset:\xa0\n  name: qm9", "no-break spaces"),
         ("name: x", "dataset.name: is required"),
         ("dataset:\n\tname: qm9", "spec.yaml:2: not valid YAML: it holds a tab"),
         (b"name: caf\xe9\n", "save it as UTF-8"),
@@ -111,7 +112,7 @@ def test_a_faulty_override_is_named(load, override, message):
         ),
         ("dataset: {name: qm9, split: {val: 0.1}}", "official split has 10,000"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_that_is_no_spec_is_refused(load, text, message):
     with pytest.raises(InputError, match=message):
