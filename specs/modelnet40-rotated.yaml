@@ -10,11 +10,11 @@ model:
   family: irreps
   irreps: 32x0e + 16x1o + 8x2e
   layers: 3
-  samples: [64, 16, 4]                    # the points that each layer keeps
-  neighbours: [64, 16, 16]                # and how many each of those hears from
-  radial: 6
+  samples: [128, 16, 4]                   # the points that each layer keeps
+  neighbours: [48, 32, 16]                # and how many each of those hears from
+  radial: 4
   features: 128
 variants: [invariant, equivariant, augment, plain]
-training: {epochs: 25, batch_size: 32}
+training: {epochs: 20, batch_size: 32, weight_decay: 0.1}
 seeds: [0]
 criteria: [error, calibration, conformal, laplace]
