@@ -1,6 +1,7 @@
 """What a finished run hands to criteria: plain, read-only NumPy arrays."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -139,7 +140,8 @@ class Outcome:
         return self._origin().group
 
     def structures(self, split: SplitName) -> "Structures":
-        return self._origin().structures[split]
+        """A copy, since later trainings read the originals."""
+        return deepcopy(self._origin().structures[split])
 
     def model(self) -> "Model":
         """The trained model, on the CPU. Imports torch."""

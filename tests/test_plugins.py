@@ -35,6 +35,23 @@ class Fixed(Criterion):
         yield Score("x", {}, better=None, split="val")
 """
 
+CARELESS = """
+import time
+kept = []
+class Hoards(Criterion):
+    def score(self, outcome):
+        kept.append(b"x" * 400_000_000)
+        time.sleep(1.1)  # loky looks at a worker's memory once a second.
+        yield Score("hoard", 0, better=None, split="val")
+class Meddles(Criterion):
+    def score(self, outcome):
+        import torch
+        torch.set_grad_enabled(False)
+        torch.set_default_dtype(torch.float64)
+        outcome.structures("train").positions[:] = 0
+        yield Score("mess", 0, better=None, split="val")
+"""
+
 ON_DEMAND = """
 import numpy as np
 class Probe(Criterion):
@@ -127,3 +144,12 @@ def test_a_criterion_can_ask_for_the_structures_the_group_and_the_models(done):
     report = done.report()
     assert max(values(report, "trained")) < 1e-5
     assert min(values(report, "fresh")) > 1e-2
+
+
+def test_a_careless_criterion_does_not_reach_the_trainings_after_it(first_run, fresh):
+    fresh.install(CARELESS, hoards="Hoards", meddles="Meddles")
+    overrides = ["--set", "criteria=[hoards, meddles]"]
+    fresh.symsel("run", "spec.yaml", "--jobs", "1", "--device", "cpu", *overrides)
+    assert values(fresh.report(), "mae") == pytest.approx(
+        values(first_run[0].report(), "mae"), rel=1e-2
+    )

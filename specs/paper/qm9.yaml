@@ -24,4 +24,6 @@ criteria:
   - error
   - calibration
   - conformal: {alpha: 0.1, trials: 100}
-  - laplace: {noise: 1.0, centre_bias: false}    # as published; a bare `laplace` fits the noise
+  # The paper's form; a bare `laplace` fits the noise. The noise is in the target's unit, and
+  # the paper had homo and lumo in eV: for those two, its own setting is `noise: 1000`.
+  - laplace: {noise: 1.0, centre_bias: false}

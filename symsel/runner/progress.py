@@ -51,7 +51,8 @@ class Display:
             self._running[run.id] = self._bars.add_task(self._plan.label(run), total=1, detail="")
         if step.criterion is None:
             self._shares[run.id] = share_done
-            detail = f"epoch {int(share_done * run.recipe.epochs) + 1}/{run.recipe.epochs}"
+            epochs = run.recipe.epochs
+            detail = f"epoch {min(int(share_done * epochs) + 1, epochs)}/{epochs}"
         else:
             detail = f"scoring: {step.name}"
         # Starting the workers takes seconds that say nothing about the pace.

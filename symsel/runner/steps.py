@@ -55,6 +55,9 @@ class StoredRun:
 
         from symsel.training.loop import train
 
+        # A criterion that ran in this process may have changed these.
+        torch.set_grad_enabled(True)
+        torch.set_default_dtype(torch.float32)
         # Imports and neighbour tables serve all of a worker's runs, so none is charged for them.
         rehearsal = self.fresh_model(self.run.seed)
         torch.optim.AdamW(rehearsal.network.to(device).parameters())

@@ -26,6 +26,9 @@ THREAD_VARIABLES = (
     "OPENBLAS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+NEVER_RECYCLE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+"""Where psutil is installed, loky takes 300 MB of growth for a leak and replaces the worker, which
+would lose the data and graphs that it is meant to keep."""
 SECONDS_BETWEEN_UPDATES = 0.2
 
 Job = Callable[[Problem, Progress], None]
@@ -84,7 +87,7 @@ class Worker:
             max_workers=1,
             initializer=_settle_in,
             initargs=(self._far_end,),
-            env=dict.fromkeys(THREAD_VARIABLES, str(self.seat.threads)),
+            env=dict.fromkeys(THREAD_VARIABLES, str(self.seat.threads)) | NEVER_RECYCLE,
         )
 
 

@@ -108,19 +108,14 @@ class Geometry(nn.Module):
         squares = displacements.square().sum(0)
         distances = torch.where(squares > 0, squares, stage.cutoff**2).sqrt()
         # Weights reach zero at the first point left out, so no tie or swap there can be felt.
-        horizon = (
-            distances[:, -1:].clamp(max=stage.cutoff)
-            if search.neighbours < search.among
-            else stage.cutoff
-        )
+        horizon: Tensor | float = stage.cutoff
+        if search.neighbours < search.among:
+            horizon = distances[:, -1:].clamp(max=stage.cutoff)
         distances = distances[:, :-1]
-        envelope = _envelope((distances / horizon).clamp(max=1)) * (
-            CLOUD_GAIN / math.sqrt(search.neighbours)
-        )
-        radial = (
-            self._waves((distances / stage.cutoff).clamp(max=1)[:, None], axis=-2)
-            * envelope[:, None]
-        )
+        gain = CLOUD_GAIN / math.sqrt(search.neighbours)
+        envelope = _envelope((distances / horizon).clamp(max=1)) * gain
+        reach = (distances / stage.cutoff).clamp(max=1)
+        radial = self._waves(reach[:, None], axis=-2) * envelope[:, None]
         return radial, self.harmonics((displacements[..., :-1] / distances).movedim(0, -1)).mT
 
     def _waves(self, reach: Tensor, *, axis: int) -> Tensor:
