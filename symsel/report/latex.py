@@ -10,7 +10,7 @@ from symsel.report import wording
 from symsel.report.document import Section, sections
 from symsel.report.layout import Entry, Table, TableColumn
 
-LETTERS_IN_A_LINE = 79
+LETTERS_IN_A_LINE = 92
 """What fits the article class's text at the size that the tables use."""
 ESCAPES = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
@@ -47,7 +47,7 @@ def _section(section: Section, preface: str) -> Iterator[str]:
     title = table.title if table.title.endswith("?") else f"{table.title}."
     remarks = (f"{remark.removesuffix('.')}." for remark in section.paragraphs)
     yield r"\begin{table}[htbp]"
-    yield r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
+    yield r"\centering\scriptsize\setlength{\tabcolsep}{2pt}"
     yield rf"\caption{{{_escape(' '.join([title, *remarks, preface]).strip())}}}"
     for columns in _fitting(table):
         yield r"\par\smallskip"
@@ -61,9 +61,7 @@ def _fitting(table: Table) -> Iterator[list[TableColumn]]:
     shown: list[TableColumn] = []
     used = first
     for column in table.columns:
-        width = 1 + max(
-            len(column.name), *(len(entry.text) + 2 * entry.tied for entry in column.entries)
-        )
+        width = 1 + max(len(column.name), *map(_letters, column.entries))
         if shown and used + width > LETTERS_IN_A_LINE:
             yield shown
             shown, used = [], first
@@ -72,8 +70,13 @@ def _fitting(table: Table) -> Iterator[list[TableColumn]]:
     yield shown
 
 
+def _letters(entry: Entry) -> int:
+    """Signs and bold type are wider than digits."""
+    return len(entry.text) + 2 * entry.tied + 3 * ("±" in entry.text)
+
+
 def _tabular(table: Table, columns: Sequence[TableColumn]) -> Iterator[str]:
-    yield rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"
+    yield rf"\begin{{tabular}}{{@{{}}l{'r' * len(columns)}@{{}}}}"
     yield r"\toprule"
     spans, rules, start = [""], "", 2
     for group, members in groupby(columns, key=lambda column: column.group):
