@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from symsel import Criterion, Outcome, Score
+from symsel import Criterion, CriterionError, Outcome, Score
 
 Array = NDArray[np.float64]
 
@@ -18,6 +18,8 @@ class CRPS(Criterion):
     noise: Literal["empirical", "gaussian"] = "empirical"
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
+        if outcome.task != "regression":
+            raise CriterionError("CRPS is for regression; for classes, `calibration` gives brier")
         crps = gaussian_crps if self.noise == "gaussian" else empirical_crps
         for name, split in outcome.held_out.items():
             terms = crps(split.residuals, outcome.val.residuals)
