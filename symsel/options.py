@@ -44,6 +44,7 @@ def _wrap_lone_name(value: Any) -> Any:
 
 
 Number = Annotated[float, BeforeValidator(_refuse_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
 Count = Annotated[Whole, Field(ge=1)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]

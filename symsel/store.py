@@ -22,7 +22,7 @@ import numpy as np
 from symsel.criteria.interface import Curve, Score
 from symsel.data.splits import SPLITS
 from symsel.errors import InputError
-from symsel.files import PARTIAL_SUFFIX, atomic_writer
+from symsel.files import PARTIAL_SUFFIX, atomic_writer, write_arrays
 from symsel.outcome import Head, Outcome, Split
 from symsel.records import FORMAT_VERSION, Manifest, TrainingRecord
 
@@ -33,6 +33,16 @@ TRAINING = "training"
 """The name of the step that is no criterion."""
 REFERENCE = "reference"
 """What the trivial predictor's scores are kept by."""
+
+MISSING_OR_DAMAGED = (
+    FileNotFoundError,
+    NotADirectoryError,
+    ValueError,
+    TypeError,
+    KeyError,
+    EOFError,
+    BadZipFile,
+)
 
 Contents = TypeVar("Contents")
 
@@ -137,7 +147,7 @@ class RunFolder:
             "class_names": np.array(outcome.class_names, dtype=str),
         }
         arrays |= {"head_weight": outcome.head.weight, "head_bias": outcome.head.bias}
-        _write_arrays(self.folder / "outcome.npz", arrays)
+        write_arrays(self.folder / "outcome.npz", arrays)
         _write(self.folder / "training.json", record.model_dump_json(indent=1).encode())
         self.failure_log(TRAINING).unlink(missing_ok=True)
 
@@ -156,7 +166,7 @@ class RunFolder:
         return _read(self.folder / "scores" / f"{key}.npz", _load_scores)
 
     def save_scores(self, key: str, scores: Sequence[Score]) -> None:
-        _write_arrays(self.folder / "scores" / f"{key}.npz", _pack_scores(scores))
+        write_arrays(self.folder / "scores" / f"{key}.npz", _pack_scores(scores))
         self.failure_log(key).unlink(missing_ok=True)
 
     def failure_log(self, step: str) -> Path:
@@ -206,17 +216,10 @@ def _load_scores(file: Path) -> list[Score]:
 def _read(file: Path, load: Callable[[Path], Contents]) -> Contents | None:
     try:
         return load(file)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (ValueError, TypeError, KeyError, EOFError, BadZipFile):
+    except MISSING_OR_DAMAGED:
         return None
 
 
 def _write(file: Path, content: bytes) -> None:
     with atomic_writer(file) as stream:
         stream.write(content)
-
-
-def _write_arrays(file: Path, arrays: dict[str, Any]) -> None:
-    with atomic_writer(file) as stream:
-        np.savez(stream, allow_pickle=False, **arrays)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split, bootstrap
+from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
 from symsel.data.splits import SplitName
 
 BINS = 15
@@ -75,12 +75,4 @@ def _class_scores(split: Split, name: SplitName) -> Iterator[Score]:
     drawn = counts >= FEWEST_IN_A_DRAWN_BIN
     x, y = (np.bincount(bins, values)[drawn] / counts[drawn] for values in (confidence, right))
     curve = None if minor else Curve(x, y, x_label="confidence", y_label="accuracy", diagonal=True)
-    yield Score(
-        "ece",
-        ece(rows),
-        better="lower",
-        split=name,
-        minor=minor,
-        replicates=bootstrap(ece, rows),
-        curve=curve,
-    )
+    yield Score.resampled("ece", ece, rows, better="lower", split=name, minor=minor, curve=curve)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel import Criterion, Outcome, Score, Split, bootstrap
+from symsel import Criterion, Outcome, Score, Split
 from symsel.data.splits import SplitName
 
 
@@ -23,11 +23,13 @@ class Error(Criterion):
 def _errors(split: Split, name: SplitName, unit: str) -> Iterator[Score]:
     errors = np.abs(split.residuals)
     yield Score.mean("mae", errors, better="lower", split=name, unit=unit)
-    replicates = np.sqrt(bootstrap(np.mean, errors**2))
-    rmse = np.sqrt(np.mean(errors**2))
-    yield Score(
-        "rmse", rmse, better="lower", split=name, unit=unit, minor=True, replicates=replicates
+    yield Score.resampled(
+        "rmse", _root_mean, errors**2, better="lower", split=name, unit=unit, minor=True
     )
+
+
+def _root_mean(squares: NDArray[np.float64]) -> float:
+    return float(np.sqrt(squares.mean()))
 
 
 def _accuracies(split: Split, name: SplitName) -> Iterator[Score]:
@@ -43,11 +45,6 @@ def _accuracies(split: Split, name: SplitName) -> Iterator[Score]:
 
     rows = np.arange(len(split))
     yield Score.mean("accuracy", right, better="higher", split=name, minor=name == "train")
-    yield Score(
-        "balanced_accuracy",
-        mean_recall(rows),
-        better="higher",
-        split=name,
-        minor=True,
-        replicates=bootstrap(mean_recall, rows),
+    yield Score.resampled(
+        "balanced_accuracy", mean_recall, rows, better="higher", split=name, minor=True
     )

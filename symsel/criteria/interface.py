@@ -83,6 +83,18 @@ class Score:
         values = np.asarray(terms, dtype=np.float64)
         return cls(name, float(values.mean()), terms=values, **details)
 
+    @classmethod
+    def resampled(
+        cls,
+        name: str,
+        statistic: Callable[[NDArray[Any]], Any],
+        examples: ArrayLike,
+        **details: Any,
+    ) -> "Score":
+        """Any other statistic of the examples, with the bootstrap that marks its ties."""
+        rows = np.asarray(examples)
+        return cls(name, statistic(rows), replicates=bootstrap(statistic, rows), **details)
+
 
 class Criterion(Options):
     """The base of criteria, which register under the entry point group `symsel.criteria`.

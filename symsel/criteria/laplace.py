@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
 from symsel.criteria.calibration import gaussian_log_density
 from symsel.criteria.curvature import Curvature, Full, Kronecker
 from symsel.criteria.evidence import GRID_POINTS, Array, Evidence
-from symsel.options import Number
+from symsel.options import Positive
 from symsel.outcome import log_softmax
-
-Positive = Annotated[Number, Field(gt=0)]
 
 CURVE_DECADES = (-3, 1)
 """Around the optimum. Above it the evidence falls so fast that more would flatten the peak."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from symsel.files import atomic_writer
+from symsel.files import write_arrays
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -28,6 +28,6 @@ def parse_once(name: str, files: Sequence[Path], parse: Callable[[], Arrays]) ->
     with suppress(OSError, ValueError, EOFError, BadZipFile), cached.open("rb") as stream:
         return dict(np.load(stream))
     arrays = parse()
-    with suppress(OSError), atomic_writer(cached) as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
+    with suppress(OSError):
+        write_arrays(cached, arrays)
     return arrays

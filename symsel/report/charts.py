@@ -10,6 +10,7 @@ import numpy as np
 from symsel.comparison.columns import Column, error_column
 from symsel.comparison.study import Block, Comparison
 from symsel.criteria.interface import Curve
+from symsel.prose import with_unit
 from symsel.report.layout import ARROWS, score_name
 
 
@@ -104,7 +105,7 @@ def _learning(comparison: Comparison) -> Chart:
     panels = []
     for block in comparison.blocks:
         target = block.target
-        y_label = "val error rate" if target.classes else _with_unit("val mae", target.unit)
+        y_label = "val error rate" if target.classes else with_unit("val mae", target.unit)
         lines = [
             (
                 model.name,
@@ -128,8 +129,4 @@ def _name(block: Block, column: Column) -> str:
 
 
 def _label(block: Block, column: Column) -> str:
-    return f"{_with_unit(_name(block, column), column.unit)} {ARROWS[column.better]}".strip()
-
-
-def _with_unit(text: str, unit: str) -> str:
-    return f"{text} ({unit})" if unit else text
+    return f"{with_unit(_name(block, column), column.unit)} {ARROWS[column.better]}".strip()

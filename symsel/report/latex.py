@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from symsel.comparison.study import Comparison
 from symsel.prose import printable
 from symsel.report import wording
 from symsel.report.document import Section, sections
-from symsel.report.layout import Entry, Table, TableColumn
+from symsel.report.layout import Entry, Table
 
 LETTERS_IN_A_LINE = 92
 """What fits the article class's text at the size that the tables use."""
@@ -49,25 +48,15 @@ def _section(section: Section, preface: str) -> Iterator[str]:
     yield r"\begin{table}[htbp]"
     yield r"\centering\scriptsize\setlength{\tabcolsep}{2pt}"
     yield rf"\caption{{{_escape(' '.join([title, *remarks, preface]).strip())}}}"
-    for columns in _fitting(table):
+    for part in table.parts(_width, LETTERS_IN_A_LINE):
         yield r"\par\smallskip"
-        yield from _tabular(table, columns)
+        yield from _tabular(part)
     yield r"\end{table}"
 
 
-def _fitting(table: Table) -> Iterator[list[TableColumn]]:
-    """Columns that do not fit go on in another tabular below."""
-    first = max(map(len, table.rows))
-    shown: list[TableColumn] = []
-    used = first
-    for column in table.columns:
-        width = 1 + max(len(column.name), *map(_letters, column.entries))
-        if shown and used + width > LETTERS_IN_A_LINE:
-            yield shown
-            shown, used = [], first
-        shown.append(column)
-        used += width
-    yield shown
+def _width(table: Table) -> int:
+    widths = (1 + max(len(column.name), *map(_letters, column.entries)) for column in table.columns)
+    return max(map(len, table.rows)) + sum(widths)
 
 
 def _letters(entry: Entry) -> int:
@@ -75,12 +64,12 @@ def _letters(entry: Entry) -> int:
     return len(entry.text) + 2 * entry.tied + 3 * ("±" in entry.text)
 
 
-def _tabular(table: Table, columns: Sequence[TableColumn]) -> Iterator[str]:
+def _tabular(table: Table) -> Iterator[str]:
+    columns = table.columns
     yield rf"\begin{{tabular}}{{@{{}}l{'r' * len(columns)}@{{}}}}"
     yield r"\toprule"
     spans, rules, start = [""], "", 2
-    for group, members in groupby(columns, key=lambda column: column.group):
-        count = len(list(members))
+    for group, count in table.spans:
         spans.append(rf"\multicolumn{{{count}}}{{c}}{{{group}}}")
         rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(group)
         start += count

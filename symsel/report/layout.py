@@ -1,12 +1,13 @@
 """What the tables for people say, whatever they are written in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from symsel.comparison.columns import Column
 from symsel.comparison.study import Block, Comparison
 from symsel.data.splits import SPLITS
-from symsel.prose import duration, shared_format
+from symsel.prose import duration, shared_format, with_unit
 
 ARROWS = {"lower": "↓", "higher": "↑", None: ""}
 ABSENT = "-"
@@ -35,6 +36,22 @@ class Table:
     corner: str
     rows: Sequence[str]
     columns: Sequence[TableColumn]
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """Each group heading with how many columns it covers; none if no column has one."""
+        groups = [column.group for column in self.columns]
+        return [(group, len(list(run))) for group, run in groupby(groups)] if any(groups) else []
+
+    def parts(self, width: Callable[["Table"], int], limit: int) -> Iterator["Table"]:
+        """Columns that do not fit within `limit` go on in another table with the same rows."""
+        shown: list[TableColumn] = []
+        for column in self.columns:
+            if shown and width(replace(self, columns=[*shown, column])) > limit:
+                yield replace(self, columns=shown)
+                shown = []
+            shown.append(column)
+        yield replace(self, columns=shown)
 
 
 def score_table(block: Block, *, everything: bool) -> Table:
@@ -77,7 +94,7 @@ def agreement_table(comparison: Comparison, *, everything: bool) -> Table | None
 def title(block: Block) -> str:
     target = block.target
     described = f"{target.name}: {target.description}" if target.description else target.name
-    return f"{described} ({target.unit})" if target.unit else described
+    return with_unit(described, target.unit)
 
 
 def score_name(column: Column, others: Sequence[Column]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tabulate import tabulate
 
 from symsel.comparison.study import Comparison
-from symsel.prose import printable
+from symsel.prose import printable, with_unit
 from symsel.report import wording
 from symsel.report.document import Section, sections
 from symsel.report.layout import Entry
@@ -31,8 +31,7 @@ def _section(section: Section) -> Iterator[str]:
     table = section.table
     yield f"### {_escape(table.title)}"
     headers = [
-        _escape(f"{column.group} {column.name}" + (f" ({column.unit})" if column.unit else ""))
-        for column in table.columns
+        _escape(with_unit(f"{column.group} {column.name}", column.unit)) for column in table.columns
     ]
     rows = [
         [_escape(name), *(_mark(column.entries[row]) for column in table.columns)]

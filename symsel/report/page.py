@@ -2,7 +2,6 @@
 
 import base64
 from importlib.resources import files
-from itertools import groupby
 
 import yaml
 from jinja2 import Environment, StrictUndefined
@@ -12,7 +11,6 @@ from symsel.report import wording
 from symsel.report.charts import Panel, charts
 from symsel.report.document import sections
 from symsel.report.drawing import draw
-from symsel.report.layout import Table
 
 
 def render(comparison: Comparison, *, everything: bool = False) -> str:
@@ -32,14 +30,8 @@ def render(comparison: Comparison, *, everything: bool = False) -> str:
             manifest.spec, sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
         versions=", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
-        spans=_spans,
         picture=_picture,
     )
-
-
-def _spans(table: Table) -> list[tuple[str, int]]:
-    groups = [column.group for column in table.columns]
-    return [(group, len(list(run))) for group, run in groupby(groups)] if any(groups) else []
 
 
 def _picture(panel: Panel) -> str:

@@ -1,7 +1,7 @@
 """The comparison as plain-text tables, at most 100 columns wide."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from tabulate import tabulate
 
@@ -9,7 +9,7 @@ from symsel.comparison.study import Comparison
 from symsel.prose import printable
 from symsel.report import wording
 from symsel.report.document import Section, sections
-from symsel.report.layout import Entry, Table, TableColumn
+from symsel.report.layout import Entry, Table
 
 WIDTH = 100
 PREFERRED, TIED = "*", "~"
@@ -32,19 +32,16 @@ def render(comparison: Comparison, *, everything: bool = False, colour: bool = F
 def _section(section: Section, colour: bool) -> Iterator[str]:
     table = section.table
     yield _paint(_wrap(table.title), BOLD, colour)
-    shown: list[TableColumn] = []
-    # Columns that do not fit go on in another table below.
-    for column in table.columns:
-        wider = _tabulate(table, [*shown, column], colour=False)
-        if shown and max(map(len, wider.splitlines())) > WIDTH:
-            yield _tabulate(table, shown, colour) + "\n"
-            shown = []
-        shown.append(column)
-    yield _tabulate(table, shown, colour)
+    yield "\n\n".join(_tabulate(part, colour) for part in table.parts(_width, WIDTH))
     yield from map(_wrap, section.paragraphs)
 
 
-def _tabulate(table: Table, columns: Sequence[TableColumn], colour: bool) -> str:
+def _width(table: Table) -> int:
+    return max(map(len, _tabulate(table, colour=False).splitlines()))
+
+
+def _tabulate(table: Table, colour: bool) -> str:
+    columns = table.columns
     heads = [
         ("", table.corner, ""),
         *((column.group, column.name, column.unit) for column in columns),

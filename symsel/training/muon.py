@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024): momentum whose matrices are made nearly orthogonal.
 
-`torch.optim.Muon` takes one matrix at a time, in bfloat16. For many small matrices on a CPU that
-costs about as much as the network, so here all those of one shape are stacked.
+`torch.optim.Muon` takes one matrix at a time, in bfloat16. These matrices are many and small, so
+here all those of one shape are stacked, in full precision.
 """
 
 import math

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from symsel.options import Count, Names, Number, Options
+from symsel.options import Count, Names, Number, Options, Positive
 
 VERSION = 1
 """Raised whenever the same recipe would train another model, so that runs are redone."""
@@ -16,12 +16,12 @@ class Recipe(Options):
     epochs: Count = 30
     batch_size: Count = 32
     optimiser: Literal["muon", "adamw", "adam"] = "muon"
-    learning_rate: Annotated[Number, Field(gt=0)] = 0.02
+    learning_rate: Positive = 0.02
     weight_decay: Annotated[Number, Field(ge=0)] = 0.03
     schedule: Literal["linear", "cosine"] = "linear"
     warmup: Annotated[Number, Field(ge=0, lt=1)] = 0.05
     """The share of the training over which the rate rises."""
-    clip: Annotated[Number, Field(gt=0)] | None = None
+    clip: Positive | None = None
     """The largest norm of the gradient."""
     loss: Literal["huber", "l1", "l2"] = "huber"
     """For regression; classes always use cross-entropy."""

@@ -13,7 +13,7 @@ from symsel.models.family import Family, Variant, size_faults
 from symsel.models.irreps.blueprint import Blueprint
 from symsel.models.irreps.notation import SCALAR, format_irreps, parse_irreps
 from symsel.models.irreps.stages import Stage, plan_stages
-from symsel.options import Count, Faults, Number
+from symsel.options import Count, Faults, Positive
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -31,7 +31,7 @@ class IrrepsFamily(Family):
 
     irreps: str = "32x0e + 32x1o"
     layers: Annotated[Count, Field(le=64)] = 3
-    cutoff: Annotated[Number, Field(gt=0)] | None = None
+    cutoff: Positive | None = None
     radial: Annotated[Count, Field(ge=2, le=256)] = 8
     features: Annotated[Count, Field(le=4096)] = 64
     samples: list[Count] | None = None
