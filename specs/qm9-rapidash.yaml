@@ -5,7 +5,7 @@ dataset:
   targets: [mu, homo, cv]
   split: {train: 4000, val: 1000, test: 2000, seed: 42}
 group: SO3
-model: {family: rapidash, channels: 32, layers: 3, basis: 32, basis_hidden: 32}
+model: {family: rapidash, channels: 32, layers: 3, basis: 32, basis_hidden: 32, pooling: sum}
 variants: [invariant, equivariant, augment, plain]
 training:
   epochs: 15

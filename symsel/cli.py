@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,6 +14,9 @@ from typer import Argument, Option
 from symsel import __version__
 from symsel.errors import InputError
 from symsel.report.formats import Format, Picture
+
+if TYPE_CHECKING:
+    from symsel.comparison.study import Comparison
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -64,24 +67,23 @@ def run(
     device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
     """Train and score what the study lacks, then compare the models."""
-    from rich.console import Console
-
     from symsel.comparison.study import compare_study
     from symsel.report.listings import list_runs
     from symsel.runner.backlog import backlog
-    from symsel.runner.study import complete, displacement, summary
+    from symsel.runner.study import briefing, complete, displacement, progress_console, summary
     from symsel.spec.loading import load_spec
     from symsel.spec.plan import expand
     from symsel.store import DEFAULT_ROOT, Study
 
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = progress_console()
     with _plain_failures(interrupted="Stopped. Finished runs are kept; the same command goes on."):
         plan = expand(load_spec(spec, overrides or ()))
         study = Study(out or DEFAULT_ROOT / plan.spec.name)
         if dry_run:
-            study.check_usable()
+            study.check_usable("run")
             missing = backlog(plan, study)
             print(f"{list_runs(plan, missing)}\n\n{study.folder}: {summary(plan, missing)}")
+            print(*briefing(plan), sep="\n")
             if notice := displacement(plan, study):
                 console.print(notice, style="yellow")
             return
@@ -98,6 +100,14 @@ def run(
 StudyFolder = Annotated[
     Path | None, Argument(metavar="[DIR]", help="A study.  [default: the last run under runs/]")
 ]
+Form = Annotated[
+    Format | None, Option("--format", help="[default: by the suffix of --output, else table]")
+]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")]
+By = Annotated[
+    str | None,
+    Option(metavar="SCORE", help="The score that recommends.  [default: mae, or accuracy]"),
+]
 Everything = Annotated[
     bool, Option("--all", help="Show the lesser scores too, and standard errors.")
 ]
@@ -106,14 +116,9 @@ Everything = Annotated[
 @app.command()
 def report(
     folder: StudyFolder = None,
-    form: Annotated[
-        Format | None, Option("--format", help="[default: by the suffix of --output, else table]")
-    ] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")] = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="SCORE", help="The score that recommends.  [default: mae, or accuracy]"),
-    ] = None,
+    form: Form = None,
+    output: Output = None,
+    by: By = None,
     everything: Everything = False,
 ) -> None:
     """Print the comparison of a study."""
@@ -122,15 +127,51 @@ def report(
 
     with _plain_failures():
         comparison = compare_study(Study(folder) if folder else Study.latest(), by=by)
-        colour = output is None and _wants_colour()
-        text = (form or Format.of_file(output)).render(
-            comparison, everything=everything, colour=colour
-        )
-        if output:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            output.write_text(text, encoding="utf-8")
-        else:
-            print(text, end="")
+        _deliver(comparison, form, output, everything)
+
+
+@app.command()
+def compare(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="Predictions as .npz or CSV, or a study.", readable=False),
+    ],
+    criteria: Annotated[
+        list[str] | None,
+        Option(
+            "--criterion",
+            metavar="NAME",
+            help="Or 'conformal: {alpha: 0.05}'.  [default: all that the files allow]",
+        ),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="The study folder.")] = Path("runs/compare"),
+    form: Form = None,
+    output: Output = None,
+    by: By = None,
+    everything: Everything = False,
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="Which of a study's targets to take.")
+    ] = None,
+    task: Annotated[
+        Literal["regression", "classification"] | None,
+        Option(help="For CSV files of whole numbers, which could be either."),
+    ] = None,
+) -> None:
+    """Compare models that were trained elsewhere, from their predictions."""
+    from symsel.comparison.study import compare_study
+    from symsel.outside.loading import load_entrants
+    from symsel.outside.study import score_entrants
+    from symsel.store import Study
+
+    with _plain_failures():
+        if output and output.exists() and any(f.exists() and output.samefile(f) for f in files):
+            raise InputError(f"--output {output} is one of the files to compare; name another")
+        entrants = list(load_entrants(files, target=target, task=task))
+        failures = score_entrants(entrants, Study(out), criteria=criteria or ())
+        _deliver(compare_study(Study(out), by=by), form, output, everything)
+    if failures:
+        print(f"A criterion failed; its traceback is under {out}.", file=sys.stderr)
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -166,18 +207,47 @@ def plugins() -> None:
 @app.command()
 def init(
     name: Annotated[
-        str,
+        str | None,
         Argument(
-            help="quick, qm9, qm9-rapidash, modelnet40, modelnet40-rotated, paper/qm9, "
-            "paper/modelnet40 or paper/modelnet40-rotated."
+            help="quick (the default), qm9, qm9-rapidash, modelnet40, modelnet40-rotated, "
+            "paper/qm9, paper/modelnet40 or paper/modelnet40-rotated."
         ),
-    ] = "quick",
+    ] = None,
+    source: Annotated[
+        Path | None,
+        Option("--from", metavar="PATH", help="Your own file, folder or glob.", readable=False),
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="With --from: a CSV file of ids and targets.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="With --from: the key to learn.")
+    ] = None,
 ) -> None:
-    """Print a ready spec to start from."""
-    from symsel.spec.ready import ready_spec
-
+    """Print a ready spec to start from, or one that suits your own data."""
     with _plain_failures():
-        print(ready_spec(name), end="")
+        if (source and name) or (not source and (labels or target)):
+            raise InputError("give either the name of a ready spec, or --from and its options")
+        if source:
+            from symsel.spec.tailoring import tailored_spec
+
+            print(tailored_spec(source, labels=labels, target=target), end="")
+        else:
+            from symsel.spec.ready import ready_spec
+
+            print(ready_spec(name or "quick"), end="")
+
+
+def _deliver(
+    comparison: "Comparison", form: Format | None, output: Path | None, everything: bool
+) -> None:
+    colour = output is None and _wants_colour()
+    text = (form or Format.of_file(output)).render(comparison, everything=everything, colour=colour)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(text, encoding="utf-8")
+    else:
+        print(text, end="")
 
 
 def _wants_colour() -> bool:

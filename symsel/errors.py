@@ -8,6 +8,14 @@ class InputError(Exception):
     """A fault that the user can mend. The message is all that they see."""
 
 
+class SpecFault(InputError):
+    """One that lies at a key of the spec, within the section that raises it."""
+
+    def __init__(self, key: tuple[str | int, ...], problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
 def suggest(given: object, valid: Iterable[str]) -> str:
     """Name the valid choice nearest to `given`, or all of them when none is near."""
     by_lower_case = {name.lower(): name for name in valid}
@@ -17,6 +25,12 @@ def suggest(given: object, valid: Iterable[str]) -> str:
     if nearest:
         return f"did you mean '{by_lower_case[nearest[0]]}'?"
     return "choose from " + ", ".join(by_lower_case.values())
+
+
+def find_name(given: str, names: Iterable[str]) -> str | None:
+    """`given` itself, or the one name that differs from it only in letter case."""
+    alike = [name for name in names if name.lower() == given.lower()]
+    return given if given in alike else alike[0] if len(alike) == 1 else None
 
 
 def describe(error: BaseException) -> str:

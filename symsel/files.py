@@ -1,13 +1,16 @@
-"""Writing a file so that nobody ever sees half of it."""
+"""Writing a file so that nobody ever sees half of it, and arrays with no pickle."""
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.typing import NDArray
 
 PARTIAL_SUFFIX = ".symsel-partial"
 
@@ -25,6 +28,26 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_arrays(stream: BinaryIO) -> dict[str, NDArray[Any]]:
+    """A user's `.npz`, or a `ValueError` that says what is wrong with it."""
+    arrays = {}
+    try:
+        with np.lib.npyio.NpzFile(stream) as archive:
+            for name in archive:
+                try:
+                    arrays[name] = np.asarray(archive[name])
+                except ValueError as error:
+                    if "pickle" not in str(error):
+                        raise
+                    raise ValueError(
+                        f"'{name}' is a pickled array of objects, which could run code; save it "
+                        "as numbers, or as text with .astype(str)"
+                    ) from error
+    except (BadZipFile, EOFError, zlib.error) as error:
+        raise ValueError("it is cut short, or is no .npz file; write it again") from error
+    return arrays
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

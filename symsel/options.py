@@ -1,9 +1,11 @@
 """The base of everything that a spec configures, and field types that they share."""
 
+import os
 from collections.abc import Hashable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 Key = tuple[str | int, ...]
 """A place in a spec, such as `("training", "epochs")`."""
@@ -43,6 +45,13 @@ def _wrap_lone_name(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _beside_the_spec(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path())
+    return (folder / Path(os.path.expanduser(path))).absolute()  # noqa: PTH111 - never raises
+
+
+SpecPath = Annotated[Path, AfterValidator(_beside_the_spec)]
+"""A path that is relative to the spec's file."""
 Number = Annotated[float, BeforeValidator(_refuse_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, BeforeValidator(_refuse_boolean)]

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
-from symsel.errors import InputError, describe, suggest
+from symsel.errors import InputError, describe, find_name, suggest
 from symsel.models.family import Family
 from symsel.options import Options
 
@@ -30,9 +30,9 @@ class Registry(Generic[Plugin]):
         return sorted(_all_entry_points().select(group=self.group), key=lambda entry: entry.name)
 
     def find(self, name: str) -> type[Plugin]:
-        entries = [entry for entry in self.installed() if entry.name == name]
+        names = dict.fromkeys(entry.name for entry in self.installed())
+        entries = [entry for entry in self.installed() if entry.name == find_name(name, names)]
         if not entries:
-            names = (entry.name for entry in self.installed())
             raise InputError(f"unknown {self.noun} '{name}'; {suggest(name, names)}")
         if len(entries) > 1:
             packages = " and ".join(package_of(entry) for entry in entries)

@@ -1,7 +1,8 @@
 """Numbers and lists as a person would write them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any
 
 SIGNIFICANT_DIGITS = 3
 MOST_DECIMALS = 6
@@ -14,6 +15,15 @@ def plural(count: int, noun: str) -> str:
 
 def listing(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def first_few(items: Sequence[str], most: int = 30) -> str:
+    shown = [printable(item[:40]) for item in items[:most]]
+    return listing([*shown, f"{len(items) - most:,} more"] if len(items) > most else shown)
+
+
+def split_sizes(splits: Mapping[Any, Sized]) -> str:
+    return " / ".join(f"{len(split):,}" for split in splits.values()) + " " + " / ".join(splits)
 
 
 def with_unit(text: str, unit: str) -> str:

@@ -1,11 +1,15 @@
 """The typed records that a study keeps as JSON."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from symsel.data.problem import Target
+from symsel.data.problem import DataShape, Target
+from symsel.data.scaling import Scaling
+from symsel.errors import InputError, find_name, suggest
+from symsel.models.family import Variant
+from symsel.prose import listing
 
 FORMAT_VERSION = 1
 
@@ -19,26 +23,65 @@ class RunEntry(Record):
     target: str
     model: str
     seed: int
-    parameters: int
+    parameters: int | None
+    seconds: float | None = None
+    """Of a training that was done elsewhere."""
 
 
 class Manifest(Record):
     """The spec last run into a study, and what it comes to. A report shows only this."""
 
     format_version: int = FORMAT_VERSION
+    command: Literal["run", "compare"] = "run"
     name: str
+    summary: str
+    """One line on what was compared."""
+    notes: list[str]
+    """What the reader should know of the data."""
     started: datetime
     spec: dict[str, Any]
     """With every default filled in."""
     versions: dict[str, str]
-    examples: dict[str, int]
-    """The size of each split."""
     targets: list[Target]
     trivial_predictors: dict[str, str]
     """For each target, what predicts it with no network."""
     score_keys: dict[str, str]
     """For each criterion, what its scores are kept by."""
     runs: list[RunEntry]
+
+    def target(self, name: str | None) -> Target:
+        """With no name, the only one."""
+        names = [target.name for target in self.targets]
+        if name is None and len(names) > 1:
+            raise InputError(f"{self.name} has several targets; name one of {listing(names)}")
+        if (found := find_name(name or names[0], names)) is None:
+            raise InputError(f"{self.name} has no target '{name}'; {suggest(name, names)}")
+        return self.targets[names.index(found)]
+
+    def run(self, target: str | None, model: str, seed: int | None) -> RunEntry:
+        """With no seed, the first."""
+        runs = [run for run in self.runs if run.target == self.target(target).name]
+        models = dict.fromkeys(run.model for run in runs)
+        if model not in models:
+            raise InputError(f"{self.name} has no model '{model}'; {suggest(model, models)}")
+        seeds = {run.seed: run for run in runs if run.model == model}
+        if seed is not None and seed not in seeds:
+            raise InputError(f"{self.name} has no seed {seed}, only {list(seeds)}")
+        return next(iter(seeds.values())) if seed is None else seeds[seed]
+
+
+class Design(Record):
+    """All that is needed to build a model again, and use it, without its data."""
+
+    family: dict[str, Any]
+    family_version: int
+    variant: Variant
+    shape: DataShape
+    scaling: Scaling | None
+    batch_size: int
+    trained_elements: tuple[int, ...]
+    unit_radius: bool
+    """Whether its clouds were each scaled to radius 1."""
 
 
 class TrainingRecord(Record):
@@ -47,6 +90,7 @@ class TrainingRecord(Record):
     target: str
     model: str
     seed: int
+    design: Design
     seconds: float
     device: str
     threads: int

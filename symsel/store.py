@@ -20,10 +20,9 @@ from zipfile import BadZipFile, is_zipfile
 import numpy as np
 
 from symsel.criteria.interface import Curve, Score
-from symsel.data.splits import SPLITS
 from symsel.errors import InputError
-from symsel.files import PARTIAL_SUFFIX, atomic_writer, write_arrays
-from symsel.outcome import Head, Outcome, Split
+from symsel.files import PARTIAL_SUFFIX, atomic_writer, read_arrays, write_arrays
+from symsel.outcome import Outcome
 from symsel.records import FORMAT_VERSION, Manifest, TrainingRecord
 
 DEFAULT_ROOT = Path("runs")
@@ -79,11 +78,15 @@ class Study:
             )
         return _read(self.folder / MANIFEST, lambda _: Manifest.model_validate(values))
 
-    def check_usable(self) -> None:
+    def check_usable(self, command: str) -> None:
         """Refuse a place where writing a study could overwrite somebody else's files."""
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file; give --out a folder")
-        ours = self.previous_manifest() or (self.folder / LOCK).exists()
+        previous = self.previous_manifest()
+        if previous and previous.command != command:
+            held = f"{self.folder} holds the results of 'symsel {previous.command}'"
+            raise InputError(f"{held}; give --out another folder")
+        ours = previous or (self.folder / LOCK).exists()
         if not ours and any((self.folder / name).exists() for name in (MANIFEST, "runs")):
             raise InputError(
                 f"{self.folder} is no study, and has a {MANIFEST} or runs/ of its own; "
@@ -91,16 +94,16 @@ class Study:
             )
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, command: str) -> Iterator[None]:
         """Hold the study for one command."""
         from filelock import FileLock, Timeout  # Slow to import, and reports have no use for it.
 
-        self.check_usable()
+        self.check_usable(command)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.folder / LOCK).acquire(blocking=False)
         except Timeout as error:
-            busy = f"another 'symsel run' is writing to {self.folder}"
+            busy = f"another command is writing to {self.folder}"
             raise InputError(f"{busy}; wait for it, or give --out another folder") from error
         with held:
             for leftover in (self.folder / "runs").rglob(f"*{PARTIAL_SUFFIX}"):
@@ -136,31 +139,16 @@ class RunFolder:
         for stale in (self.folder / "training.json", *self.folder.glob("scores/*.npz")):
             stale.unlink(missing_ok=True)
         _write(self.weights, weights)
-        arrays: dict[str, Any] = {
-            f"{name}_{part}": array
-            for name, split in outcome.splits.items()
-            for part, array in vars(split).items()
-        }
-        arrays |= {
-            "task": outcome.task,
-            "unit": outcome.unit,
-            "class_names": np.array(outcome.class_names, dtype=str),
-        }
-        arrays |= {"head_weight": outcome.head.weight, "head_bias": outcome.head.bias}
-        write_arrays(self.folder / "outcome.npz", arrays)
+        self.save_outcome(outcome)
         _write(self.folder / "training.json", record.model_dump_json(indent=1).encode())
         self.failure_log(TRAINING).unlink(missing_ok=True)
 
+    def save_outcome(self, outcome: Outcome) -> None:
+        outcome.save(self.folder / "outcome.npz")
+
     def outcome(self) -> Outcome:
-        with np.load(self.folder / "outcome.npz") as arrays:
-            train, val, test = (
-                Split(**{part: arrays[f"{name}_{part}"] for part in Split.__annotations__})
-                for name in SPLITS
-            )
-            head = Head(arrays["head_weight"], arrays["head_bias"])
-            return Outcome(
-                train, val, test, head, arrays["unit"].item(), tuple(arrays["class_names"].tolist())
-            )
+        with (self.folder / "outcome.npz").open("rb") as stream:
+            return Outcome.from_arrays(read_arrays(stream))
 
     def scores(self, key: str) -> list[Score] | None:
         return _read(self.folder / "scores" / f"{key}.npz", _load_scores)
@@ -198,6 +186,7 @@ def _pack_scores(scores: Sequence[Score]) -> dict[str, Any]:
         line = vars(curve) | {"x": place(curve.x), "y": place(curve.y)} if curve else None
         spread = {"terms": place(score.terms), "replicates": place(score.replicates)}
         entries.append(vars(score) | spread | {"curve": line})
+        del entries[-1]["resample"]
     return {"scores": json.dumps(entries).encode(), "numbers": np.concatenate(numbers)}
 
 

@@ -64,4 +64,6 @@ class Workspace:
         (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 1.2\n")
         entries = "".join(f"{name} = mine:{kind}\n" for name, kind in criteria.items())
         (metadata / "entry_points.txt").write_text(f"[symsel.criteria]\n{entries}")
-        (self.site / "mine.py").write_text(f"from symsel import *\n{source}")
+        (self.site / "mine.py").write_text(
+            f"from symsel import Criterion, CriterionError, Curve, Score\n{source}"
+        )

@@ -1,6 +1,7 @@
 """Small, seeded inputs for tests."""
 
 import csv
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -154,3 +155,29 @@ def write_modelnet(folder, counts=(120, 30), points=48, names=("ball", "disc", "
             file["data"] = rng.normal(size=(count, points, 3)) * extents[labels, None] + 7
             file["label"] = labels[:, None].astype(np.uint8)
     return folder
+
+
+def crystals(count, seed=0, sizes=(2, 6), repeats=(True, True, True)):
+    """Skewed cells, shorter than any usual cut-off."""
+    rng, atoms = np.random.default_rng(seed), molecules(count, seed, sizes)
+    cells = (np.eye(3) + rng.uniform(-0.3, 0.3, (count, 3, 3))) * 2 * np.cbrt(sizes[1])
+    positions = np.einsum("pv,pvx->px", rng.random((atoms.sizes.sum(), 3)), cells[atoms.owners])
+    return replace(atoms, positions=positions, cells=cells * np.array(repeats)[:, None])
+
+
+def structures_of(frames):
+    """From ASE's objects, by no code of symsel's."""
+    return Structures(
+        np.arange(len(frames)).astype(str),
+        np.array([len(atoms) for atoms in frames]),
+        np.concatenate([atoms.numbers for atoms in frames]).astype(np.uint8),
+        np.concatenate([atoms.positions for atoms in frames]),
+        np.array([atoms.cell.array * atoms.pbc[:, None] for atoms in frames]),
+    )
+
+
+def labelled_frames(structures, **keys):
+    frames = structures.to_atoms()
+    for row, atoms in enumerate(frames):
+        atoms.info = {key: values[row] for key, values in keys.items()}
+    return frames

@@ -5,7 +5,14 @@ dataset:
   targets: [mu, alpha, homo, lumo, cv]
   split: {train: 110000, val: 10000, test: 10831, seed: 42}
 group: SO3
-model: {family: rapidash, channels: 256, layers: 7, basis: 256, basis_hidden: 128, orientations: 8}
+model:
+  family: rapidash
+  channels: 256
+  layers: 7
+  basis: 256
+  basis_hidden: 128
+  orientations: 8
+  pooling: sum
 variants: [invariant, equivariant, augment, plain]
 training:
   epochs: 300

@@ -50,7 +50,7 @@ def check_deciding_score(columns: Sequence[Column], by: str) -> None:
     criteria = {column.criterion for column in _deciding_columns(columns, by)}
     if len(criteria) == 1:
         return
-    named = [column for column in columns if _is_called(column, by)]
+    named = [column for column in columns if is_called(by, column.criterion, column.score)]
     usable = dict.fromkeys(column.score for column in columns if _may_decide(column))
     if criteria:
         problem = "several criteria give it; write " + " or ".join(
@@ -75,12 +75,12 @@ def still_improving(val_errors: Sequence[float]) -> bool:
 def _deciding_columns(columns: Sequence[Column], by: str) -> list[Column]:
     """Validation before training. A plugin's own `mae` does not take the default's place."""
     name = f"error.{by}" if by in ERROR_SCORES else by
-    usable = [column for column in columns if _is_called(column, name) and _may_decide(column)]
+    usable = [c for c in columns if is_called(name, c.criterion, c.score) and _may_decide(c)]
     return sorted(usable, key=lambda column: column.split != "val")
 
 
-def _is_called(column: Column, name: str) -> bool:
-    return name in (column.score, f"{column.criterion}.{column.score}")
+def is_called(name: str, criterion: str, score: str) -> bool:
+    return name in (score, f"{criterion}.{score}")
 
 
 def _may_decide(column: Column) -> bool:

@@ -10,6 +10,7 @@ from symsel.comparison.columns import Column, compare_scores
 from symsel.comparison.recommendation import (
     Recommendation,
     check_deciding_score,
+    is_called,
     recommend,
     still_improving,
 )
@@ -23,7 +24,7 @@ from symsel.store import REFERENCE, TRAINING, Study
 @dataclass(frozen=True)
 class ModelSummary:
     name: str
-    parameters: int
+    parameters: int | None
     seeds: int
     """How many have been trained."""
     seconds: float | None
@@ -55,6 +56,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _Result:
+    entry: RunEntry
     training: TrainingRecord | None
     scores: Mapping[str, list[Score]]
     reference: list[Score] | None
@@ -77,8 +79,7 @@ def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
     results: dict[str, list[_Result]] = defaultdict(list)
     for entry in entries:
         results[entry.model].append(_load(study, manifest, entry))
-    sizes = {entry.model: entry.parameters for entry in entries}
-    models = [_summarise(model, sizes[model], seeds) for model, seeds in results.items()]
+    models = [_summarise(seeds) for seeds in results.values()]
     columns = compare_scores({model: [r.scores for r in seeds] for model, seeds in results.items()})
     # The trivial predictor is the same in every run of a target.
     trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
@@ -99,21 +100,24 @@ def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
             f"{what} failed ({reason})" if reason else f"{what} is not done, or its file is damaged"
         )
 
-    if (training := folder.training()) is None:
-        return _Result(None, {}, None, [gap("training", TRAINING)])
+    if (training := folder.training()) is None and manifest.command == "run":
+        return _Result(entry, None, {}, None, [gap("training", TRAINING)])
     scores, gaps = {}, []
     for criterion, key in manifest.score_keys.items():
         if (stored := folder.scores(key)) is None:
             gaps.append(gap(f"criterion '{criterion}'", key))
         else:
             scores[criterion] = stored
-    return _Result(training, scores, folder.scores(REFERENCE), gaps)
+    return _Result(entry, training, scores, folder.scores(REFERENCE), gaps)
 
 
-def _summarise(model: str, parameters: int, seeds: Sequence[_Result]) -> ModelSummary:
+def _summarise(seeds: Sequence[_Result]) -> ModelSummary:
+    model, parameters = seeds[0].entry.model, seeds[0].entry.parameters
     records = [result.training for result in seeds if result.training]
     if not records:
-        return ModelSummary(model, parameters, 0, None, improving=False)
+        times = [result.entry.seconds for result in seeds if result.entry.seconds is not None]
+        scored = sum(bool(result.scores) for result in seeds)
+        return ModelSummary(model, parameters, scored, fmean(times) if times else None, False)
     curve = [fmean(epoch) for epoch in zip(*(record.val_error for record in records), strict=True)]
     seconds = fmean(record.seconds for record in records)
     return ModelSummary(model, parameters, len(records), seconds, still_improving(curve), curve)
@@ -124,15 +128,15 @@ def _caveats(
 ) -> Iterator[str]:
     def decides(result: _Result) -> bool:
         return any(
-            by in (score.name, f"{criterion}.{score.name}")
+            is_called(by, criterion, score.name)
             for criterion, scores in result.scores.items()
             for score in scores
         )
 
     if lacking := [model for model, seeds in results.items() if not all(map(decides, seeds))]:
         yield f"results are missing for {listing(lacking)}"
-    if max(model.seeds for model in models) == 1:
-        yield "one seed"
+    if lone := [model.name for model in models if model.seeds == 1]:
+        yield "one seed" if max(m.seeds for m in models) == 1 else f"one seed of {listing(lone)}"
     if improving := [model.name for model in models if model.improving]:
         everyone = len(improving) == len(models) > 1
         yield f"{'every variant' if everyone else listing(improving)} still improving"

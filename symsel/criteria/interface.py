@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from symsel.data.splits import SPLITS, SplitName
 from symsel.options import Options
-from symsel.outcome import Outcome
+from symsel.outcome import Need, Outcome
 
 Better = Literal["lower", "higher"] | None
+Groups = NDArray[Any] | None
 RESAMPLES = 400
 
 
@@ -61,6 +63,8 @@ class Score:
     replicates: NDArray[np.float64] | None = field(default=None, repr=False)
     """The value under each resample of `bootstrap`, for a score that is no mean."""
     curve: Curve | None = field(default=None, repr=False)
+    resample: Callable[[Groups], NDArray[np.float64]] | None = field(default=None, repr=False)
+    """Gives `replicates` again, by groups. `resampled` sets it, and it is not stored."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip()):
@@ -93,7 +97,20 @@ class Score:
     ) -> "Score":
         """Any other statistic of the examples, with the bootstrap that marks its ties."""
         rows = np.asarray(examples)
-        return cls(name, statistic(rows), replicates=bootstrap(statistic, rows), **details)
+        again = partial(bootstrap, statistic, rows)
+        return cls(name, statistic(rows), replicates=again(), resample=again, **details)
+
+    def by_groups(self, groups: Groups) -> "Score":
+        """With the uncertainty of examples that are independent only between groups."""
+        if groups is None:
+            return self
+        if self.terms is not None and len(self.terms) == len(groups):
+            # One term a group, with the same mean and the cluster-robust variance.
+            numbers, mean = np.unique(groups, return_inverse=True)[1], self.terms.mean()
+            with np.errstate(invalid="ignore"):
+                sums = np.bincount(numbers, self.terms - mean)
+            return replace(self, terms=mean + sums * len(sums) / len(groups))
+        return replace(self, replicates=self.resample(groups)) if self.resample else self
 
 
 class Criterion(Options):
@@ -102,16 +119,27 @@ class Criterion(Options):
     Options are typed fields, filled from the spec.
     """
 
+    needs: ClassVar[tuple[Need, ...]] = ()
+    """What it reads beyond held-out targets and outputs. Without that, it is left out."""
+
     @abstractmethod
     def score(self, outcome: Outcome) -> Iterable[Score]: ...
 
 
-def bootstrap(statistic: Callable[[NDArray[Any]], Any], examples: ArrayLike) -> NDArray[np.float64]:
+def bootstrap(
+    statistic: Callable[[NDArray[Any]], Any], examples: ArrayLike, groups: Groups = None
+) -> NDArray[np.float64]:
     """`statistic` on resamples of the rows of `examples`, for `Score.replicates`.
 
-    The resamples depend on the number of rows alone, so those of two models are paired.
+    The resamples depend on the number of rows and their groups alone, so two models' are paired.
     """
     rows = np.asarray(examples)
     rng = np.random.default_rng(len(rows))
-    resamples = (rows[rng.integers(len(rows), size=len(rows))] for _ in range(RESAMPLES))
-    return np.array([statistic(resample) for resample in resamples], dtype=np.float64)
+    if groups is None or len(groups) != len(rows):
+        chosen = (rng.integers(len(rows), size=len(rows)) for _ in range(RESAMPLES))
+    else:
+        names, numbers = np.unique(groups, return_inverse=True)
+        count, everyone = len(names), np.arange(len(rows))
+        draws = (rng.integers(count, size=count) for _ in range(RESAMPLES))
+        chosen = (everyone.repeat(np.bincount(draw, minlength=count)[numbers]) for draw in draws)
+    return np.array([statistic(rows[resample]) for resample in chosen], dtype=np.float64)

@@ -22,6 +22,8 @@ LARGEST_FULL_HEAD = 12_000
 class Laplace(Criterion):
     """Last-layer Laplace evidence, with the full Gauss-Newton matrix."""
 
+    needs = ("train", "features", "head")
+
     prior_precision: Positive | None = None
     """Fixed, in the target's unit to the power −2; by default it maximises the evidence."""
     noise: Positive | None = None

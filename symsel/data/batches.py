@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from symsel.data.graphs import Graph, graph_of
+from symsel.data.graphs import graph_of
+from symsel.data.links import Links, LinkServer, LinkTable
 from symsel.data.structures import Structures
-from symsel.data.wiring import Wiring
+from symsel.data.wiring import Radius, Wiring
 
 SIZE_JITTER = 0.1
 """Structures within this share of each other's size can meet in a shuffled batch."""
@@ -28,10 +29,24 @@ class Batch:
     """(structures, points) False for padding."""
     tables: Sequence[Tensor] = ()
     """The neighbours that the network asked for, as `Graph.tables` has them."""
+    links: Links | None = None
+    """The pairs within the network's cut-off, unless all pairs will do."""
+    cells: Tensor | None = None
+    """(structures, 3, 3)"""
 
     def transformed(self, matrices: Tensor) -> "Batch":
         """Apply one of `(structures, 3, 3)` matrices to each structure."""
-        return replace(self, positions=self.positions @ matrices.mT)
+        cells = None if self.cells is None else self.cells @ matrices.mT
+        return replace(self, positions=self.positions @ matrices.mT, cells=cells)
+
+    def displacements(self, links: Links) -> Tensor:
+        """(pairs, 3) From each receiver to its sender's image."""
+        flat, firsts = self.positions.flatten(0, 1), links.structures * self.real.shape[1]
+        ends = [flat.index_select(0, firsts + atoms) for atoms in (links.senders, links.receivers)]
+        if self.cells is None:
+            return ends[0] - ends[1]
+        vectors = self.cells.index_select(0, links.structures)
+        return ends[0] - ends[1] + (links.shifts[..., None] * vectors).sum(1)
 
 
 class Batcher:
@@ -42,14 +57,26 @@ class Batcher:
         structures: Structures,
         elements: tuple[int, ...],
         *,
-        wiring: Wiring | None = None,
+        wiring: Wiring | Radius | None = None,
         device: torch.device | str = "cpu",
         dtype: torch.dtype = torch.float32,
     ) -> None:
-        # Centred while still in float64, so that a distant origin costs no digits.
-        graph = graph_of(structures, wiring, device) if wiring else Graph(structures.centred(), [])
-        structures = graph.structures
-        self._tables = [table.to(device) for table in graph.tables]
+        self._tables: list[Tensor] = []
+        self._links: LinkServer | None = None
+        self._cells: Tensor | None = None
+        if isinstance(wiring, Wiring):
+            graph = graph_of(structures, wiring, device)
+            structures, self._tables = graph.structures, [t.to(device) for t in graph.tables]
+        elif wiring and not (wiring.all_pairs_will_do and structures.are_small_molecules):
+            table = LinkTable.of(structures, wiring.cutoff)
+            structures, self._links = table.structures, LinkServer(table, device)
+            if structures.is_periodic:
+                self._cells = torch.tensor(structures.cells, dtype=dtype, device=device)
+        elif structures.is_periodic:
+            raise ValueError("this network has no cut-off, so it cannot take periodic structures")
+        else:
+            # Centred while still in float64, so that a distant origin costs no digits.
+            structures = structures.centred()
         self._host_sizes = structures.sizes
         self._sizes = torch.tensor(structures.sizes, device=device)
         self._starts = torch.tensor(structures.starts, device=device)
@@ -78,4 +105,6 @@ class Batcher:
             points = self._starts[rows, None] + slots * real
             positions = self._positions.index_select(0, points.flatten()).view(*points.shape, 3)
             tables = [table.index_select(0, rows).long() for table in self._tables]
-            yield Batch(rows, self._species.take(points), positions, real, tables)
+            links = self._links.serve(rows, order[chosen]) if self._links else None
+            cells = None if self._cells is None else self._cells[rows]
+            yield Batch(rows, self._species.take(points), positions, real, tables, links, cells)

@@ -1,6 +1,7 @@
-"""Parsed copies of slow files, in the user's cache folder."""
+"""Parsed copies of slow files, and what is slow to learn of them, in the user's cache folder."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,14 +21,23 @@ def cache_folder() -> Path:
     return user_cache_path("symsel")
 
 
-def parse_once(name: str, files: Sequence[Path], parse: Callable[[], Arrays]) -> Arrays:
+def parse_once(
+    name: str, files: Sequence[Path], parse: Callable[[], Arrays], *, options: object = None
+) -> Arrays:
     """`name` carries the parser's version, so that a new parser never reads an old copy."""
-    stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    cached = cache_folder() / f"{name}-{hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]}.npz"
+    # Unlike the time of modification, that of the last change survives no copy over the file.
+    states = ((os.path.realpath(file), file.stat()) for file in files)
+    stamps = [(path, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states]
+    return remembered(name, repr((stamps, options)), parse)
+
+
+def remembered(name: str, key: str, work: Callable[[], Arrays]) -> Arrays:
+    digest = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
+    cached = cache_folder() / f"{name}-{digest[:16]}.npz"
     # The cache only saves time: one that is missing, damaged or read-only stops nothing.
     with suppress(OSError, ValueError, EOFError, BadZipFile), cached.open("rb") as stream:
         return dict(np.load(stream))
-    arrays = parse()
+    arrays = work()
     with suppress(OSError):
         write_arrays(cached, arrays)
     return arrays

@@ -1,33 +1,29 @@
 """What a data set provides, and the `dataset` section of a spec."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import model_validator
 
+from symsel.data.contents import Contents
+from symsel.data.division import Division, Pool, divide
 from symsel.data.problem import Labels, Problem, Target
-from symsel.data.splits import SPLITS, Rows, SplitName, SplitOptions
+from symsel.data.relations import pool_of
+from symsel.data.remarks import remarks_on
+from symsel.data.splits import SPLITS, SplitName, SplitOptions
 from symsel.data.structures import Structures
-from symsel.errors import InputError, suggest
+from symsel.data.targets import TargetOptions, Targets, interpret, looks_extensive, unlabelled
+from symsel.errors import InputError, SpecFault, suggest
 from symsel.groups import GROUPS, Axis
-from symsel.options import Faults, Names, Options
+from symsel.numerals import GAPS
+from symsel.options import Faults, Options, SpecPath
+from symsel.prose import first_few, plural, printable
 
 Turn = Literal["none", "SO3", "SO2"]
-
-
-@dataclass(frozen=True, eq=False)
-class Contents:
-    """A whole data set, as read."""
-
-    structures: Structures
-    labels: Mapping[Target, Labels]
-    official: Rows | None = None
-    up: Axis = "z"
 
 
 class Rotation(Options):
@@ -43,12 +39,21 @@ class Rotation(Options):
         return dict.fromkeys(SPLITS, value) if isinstance(value, str) else value
 
 
+@dataclass(frozen=True, eq=False)
+class _Splits:
+    division: Division
+    structures: dict[SplitName, Structures]
+
+
 class Dataset(Options):
     """The base of data sets, which register under the entry point group `symsel.datasets`."""
 
+    vetted: ClassVar[bool] = False
+    """Whether its official splits are taken as they are, with no search for duplicates."""
+
     name: str
-    path: Path | None = None
-    targets: Names[str]
+    path: SpecPath | None = None
+    targets: Targets | None = None
     split: SplitOptions = SplitOptions()
     rotate: Rotation = Rotation()
     axis: Axis | None = None
@@ -65,45 +70,136 @@ class Dataset(Options):
     def faults(self) -> Faults:
         """Whatever the spec asks for that the data cannot give."""
         try:
-            contents = self._contents
+            asked = self._asked
         except InputError as error:
-            yield ("path",), str(error)
+            yield error.key if isinstance(error, SpecFault) else ("path",), str(error)
             return
-        for place, name in enumerate(self.targets):
-            if name not in self._targets:
-                yield ("targets", place), f"unknown target '{name}'; {suggest(name, self._targets)}"
-        split_faults = list(self.split.faults(len(contents.structures), contents.official))
-        yield from ((("split", *key), problem) for key, problem in split_faults)
-        if not split_faults:
-            for place, name in enumerate(self.targets):
-                if name in self._targets and (reason := self.problem(name).why_unlearnable()):
-                    yield ("targets", place), f"'{name}' {reason}"
+        for place, options in enumerate(asked):
+            try:
+                self.problem(options.name)
+            except InputError as error:
+                yield error.key if isinstance(error, SpecFault) else ("targets", place), str(error)
+
+    def problems(self) -> dict[str, Problem]:
+        found = (self.problem(options.name) for options in self._asked)
+        return {problem.target.name: problem for problem in found}
 
     def problem(self, name: str) -> Problem:
-        target = self._targets[name]
-        labels = self._contents.labels[target]
-        return Problem(target, self._splits, {split: labels[self._rows[split]] for split in SPLITS})
+        """One for each name, so that all its runs share its neighbour tables."""
+        if name not in self._problems:
+            self._problems[name] = self._pose(name)
+        return self._problems[name]
+
+    def notes(self) -> list[str]:
+        """What the user should know of how the data was read and divided."""
+        problems = self.problems().values()
+        divided = (note for splits in self._splits.values() for note in splits.division.notes)
+        notes = [*self.contents.notes, *self._pool[1], *divided, *self._guesses()]
+        return list(dict.fromkeys([*notes, *(note for p in problems for note in remarks_on(p))]))
 
     @cached_property
-    def _contents(self) -> Contents:
+    def contents(self) -> Contents:
         return self.read()
 
-    @cached_property
-    def _targets(self) -> dict[str, Target]:
-        return {target.name: target for target in self._contents.labels}
+    def _pose(self, name: str) -> Problem:
+        contents, (target, labels) = self.contents, self._interpret(name)
+        splits = self._divide(target, labels)
+        rows = splits.division.rows
+        used = np.sort(np.concatenate(list(rows.values())))
+        if len(gaps := used[unlabelled(target, labels[used])]):
+            raise InputError(self._describe_gaps(target, gaps.tolist()))
+        if target.extensive is None:
+            extensive = looks_extensive(target, splits.structures["train"], labels[rows["train"]])
+            target = replace(target, extensive=extensive)
+        problem = Problem(
+            target,
+            splits.structures,
+            {split: labels[rows[split]] for split in SPLITS},
+            splits.division.groups,
+            contents.isolated.get(target.name, {}),
+        )
+        if reason := problem.why_unlearnable():
+            others = first_few([key for key in contents.keys if key != target.name])
+            raise InputError(f"'{name}' {reason}" + (others and f". The other keys are {others}"))
+        return problem
 
-    @cached_property
-    def _rows(self) -> Rows:
-        return self.split.rows(len(self._contents.structures), self._contents.official)
+    def _interpret(self, name: str) -> tuple[Target, Labels]:
+        contents = self.contents
+        if (target := contents.target(name)) is None:
+            advice = suggest(name, contents.keys) if contents.keys else ""
+            near = f"{advice} The" if advice.endswith("?") else "the"
+            raise InputError(f"unknown target '{name}'; {near} {self._describe_keys()}")
+        try:
+            return interpret(target, contents.labels[target], self._options(target))
+        except InputError as error:
+            raise InputError(f"'{name}' {error}") from error
 
-    @cached_property
-    def _splits(self) -> dict[SplitName, Structures]:
-        splits = {}
+    def _divide(self, target: Target, labels: Labels) -> _Splits:
+        """Targets share their splits, except that each set of classes is stratified."""
+        key = target.name if target.classes else None
+        if key not in self._splits:
+            pool = replace(self._pool[0], classes=labels if target.classes else None)
+            division = divide(self.split, pool)
+            self._splits[key] = _Splits(division, dict(self._placed(division)))
+        return self._splits[key]
+
+    def _placed(self, division: Division) -> Iterator[tuple[SplitName, Structures]]:
         for stream, split in enumerate(SPLITS):
-            structures = self._contents.structures.select(self._rows[split])
+            structures = self.contents.structures.select(division.rows[split])
             if group := GROUPS.get(getattr(self.rotate, split)):
                 rng = np.random.default_rng([self.split.seed, stream])
-                turns = group.sample(len(structures), rng, self.axis or self._contents.up)
+                turns = group.sample(len(structures), rng, self.axis or self.contents.up)
                 structures = structures.transformed(turns)
-            splits[split] = structures
-        return splits
+            yield split, structures
+
+    def _options(self, target: Target) -> TargetOptions:
+        named = (each for each in self.targets or () if self.contents.target(each.name) == target)
+        return next(named, TargetOptions(name=target.name))
+
+    def _guesses(self) -> Iterator[str]:
+        for name, problem in self.problems().items():
+            source, target = self.contents.target(name), problem.target
+            unstated = source and source.extensive is self._options(source).extensive is None
+            if unstated and not (target.classes or problem.shape.is_cloud):
+                kind = "extensive (summed" if target.extensive else "intensive (averaged"
+                other = str(not target.extensive).lower()
+                yield f"'{name}' is taken as {kind} over atoms); 'extensive: {other}' changes that."
+
+    def _describe_keys(self) -> str:
+        if keys := self.contents.keys:
+            return f"data has the keys {first_few(keys)}"
+        return "data has no keys; name a CSV file of ids and targets in dataset.labels"
+
+    def _describe_gaps(self, target: Target, rows: list[int]) -> str:
+        [values] = (v for key, v in self.contents.labels.items() if key.name == target.name)
+        given = str(values[rows[0]])
+        found = f"'{target.name}' is '{printable(given[:40])}', not a finite number"
+        mend = "mend it, or add 'skip_unlabelled: true'"
+        if given.lower() in GAPS:
+            found = f"'{target.name}' is missing"
+        elif given.startswith("an array"):
+            found, mend = f"'{target.name}' is {given}", "give one value for each structure"
+        elif given.isalnum() and "inf" not in given.lower():
+            mend += ", or for classes 'task: classification'"
+        others = f" (and in {plural(len(rows) - 1, 'more structure')})" if rows[1:] else ""
+        where = self.contents.place(rows[0], target.name)
+        return f"{where}: {found}{others}; {mend}. The {self._describe_keys()}"
+
+    @cached_property
+    def _asked(self) -> list[TargetOptions]:
+        usual = self.contents.usual or self.contents.keys[: len(self.contents.keys) == 1]
+        if not (self.targets or usual):
+            raise SpecFault(("targets",), f"is required; the {self._describe_keys()}")
+        return self.targets or [TargetOptions(name=name) for name in usual]
+
+    @cached_property
+    def _pool(self) -> tuple[Pool, list[str]]:
+        return pool_of(self.contents, self.split, vetted=self.vetted)
+
+    @cached_property
+    def _problems(self) -> dict[str, Problem]:
+        return {}
+
+    @cached_property
+    def _splits(self) -> dict[str | None, _Splits]:
+        return {}

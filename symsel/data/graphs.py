@@ -13,13 +13,12 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from symsel.data.structures import Structures
+from symsel.data.structures import POINTS_IN_A_CHUNK, Structures
 from symsel.data.wiring import Search, Wiring
 
 WARP = 1e-3
 TIE = 1e-6
 """Distances closer than this share of a cloud's radius are equal; float32 rounding stays below."""
-POINTS_IN_A_CHUNK = 2**15
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from symsel.data.dataset import Contents, Dataset
+from symsel.data.contents import Contents
+from symsel.data.dataset import Dataset
 from symsel.data.modelnet_download import LAYOUTS, download, download_folder
 from symsel.data.modelnet_layouts import MOST_POINTS, Shapes, find_reader
 from symsel.data.problem import Target
 from symsel.data.splits import Rows
 from symsel.data.structures import NO_ELEMENT, Structures
 from symsel.errors import InputError
-from symsel.options import Count, Names
+from symsel.options import Count
 
 PAPER_SEED = 42
 PAPER_VALIDATION = 2468
@@ -26,7 +27,8 @@ FEWEST_TRAINING_SHAPES_IN_FULL_SET = 9840
 class ModelNet40(Dataset):
     """12,311 CAD shapes in 40 classes, as point clouds."""
 
-    targets: Names[str] = Field(default=["class"])
+    vetted = True
+
     points: Annotated[Count, Field(ge=4, le=MOST_POINTS)] = MOST_POINTS
 
     def read(self) -> Contents:

@@ -1,6 +1,5 @@
 """The three layouts in which people hold ModelNet40."""
 
-import io
 import json
 import re
 import sys
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.data.cache import Arrays, parse_once
+from symsel.data.files.shapes import sample_mesh
 from symsel.data.modelnet_download import is_known_download
 from symsel.errors import InputError, describe
 from symsel.groups import Axis
@@ -23,7 +23,6 @@ from symsel.groups import Axis
 MOST_POINTS = 1024
 HDF5_FILES = "ply_data_t*.h5"
 MESH_FILES = "*/t*/*.off"
-OFF_HEADER = re.compile(rb"OFF\s*(\d+)\s+(\d+)")
 TEXT_LISTS = ("modelnet40_train.txt", "modelnet40_test.txt")
 
 
@@ -126,20 +125,7 @@ def _read_meshes(folder: Path) -> Shapes:
 
 
 def _sample_mesh(file: Path) -> NDArray[np.float64]:
-    import trimesh
-
-    content = file.read_bytes()
-    # trimesh takes a file whose faces are cut short for a smaller mesh.
-    if header := OFF_HEADER.match(content):
-        promised = int(header[1]) + int(header[2])
-        if content.rstrip().count(b"\n", header.end()) < promised:
-            raise ValueError(f"it ends before its {promised:,} vertices and faces do")
-    mesh = trimesh.load_mesh(io.BytesIO(content), "off", process=False)
-    if not mesh.area > 0:
-        raise ValueError("it has no surface")
-    points, *_ = trimesh.sample.sample_surface(
-        mesh, MOST_POINTS, seed=zlib.crc32(file.stem.encode())
-    )
+    points = sample_mesh(file.read_bytes(), "off", MOST_POINTS, seed=zlib.crc32(file.stem.encode()))
     # Meshes may lie far from the origin, and the copy that is kept is in float32.
     return points - points.mean(axis=0)
 
@@ -189,6 +175,5 @@ def _words(file: Path) -> list[str]:
 def _reading(file: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, IndexError, TypeError, NameError) as error:
-        # trimesh raises NameError for a file with no OFF header.
+    except (OSError, ValueError, KeyError, IndexError, TypeError) as error:
         raise InputError(f"cannot read {file} ({describe(error)}); unpack it again") from error

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.data.scaling import Scaling
+from symsel.data.spacing import Spacing
 from symsel.data.splits import SPLITS, SplitName
-from symsel.data.structures import NO_ELEMENT, Structures
-from symsel.prose import plural
+from symsel.data.structures import NO_ELEMENT, SMALL_MOLECULE, Structures
 
 Labels = NDArray[Any]
 """Values in float64, or class indices."""
 
-RADIUS_SAMPLE = 256
+SAMPLE = 256
 ROUNDING = 1e-9
 """What a fit leaves of a target's spread when only rounding is left."""
 
@@ -26,8 +26,8 @@ ROUNDING = 1e-9
 class Target:
     name: str
     unit: str = ""
-    extensive: bool = False
-    """Whether it adds up over the parts of a structure, as an energy does."""
+    extensive: bool | None = None
+    """Whether it adds up over the parts of a structure, as an energy does; None to find out."""
     description: str = ""
     classes: tuple[str, ...] = ()
     """The names of its classes; none for regression."""
@@ -46,11 +46,25 @@ class DataShape:
     largest: int = 0
     """Points in a structure of any split."""
     radius: float = 1.0
-    """How far a typical training structure reaches from its centroid."""
+    """How far nine in ten training structures reach from their centroid."""
+    periodic: bool = False
+    spacing: Spacing = field(default_factory=Spacing)
 
     @property
     def is_cloud(self) -> bool:
         return self.elements == (NO_ELEMENT,)
+
+    @property
+    def small_molecules(self) -> bool:
+        return not self.periodic and self.largest <= SMALL_MOLECULE
+
+    def crowd(self, cutoff: float) -> float:
+        """About how many atoms an atom hears from."""
+        if self.small_molecules:
+            return self.mean_size
+        growth = min(cutoff / self.spacing.cutoff, 1e6) ** 3
+        within = max(self.spacing.neighbours * growth, 1)
+        return within if self.periodic else min(within, self.mean_size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,20 +72,25 @@ class Problem:
     target: Target
     structures: Mapping[SplitName, Structures]
     labels: Mapping[SplitName, Labels]
+    groups: Mapping[SplitName, NDArray[np.int64]] = field(default_factory=dict)
+    """Related examples share a number. A split whose examples are independent has none."""
+    isolated: Mapping[int, float] = field(default_factory=dict)
+    """The target's value for a lone atom, by atomic number."""
 
     @cached_property
     def shape(self) -> DataShape:
         splits, train = self.structures.values(), self.structures["train"]
-        sample = train.select(np.arange(min(len(train), RADIUS_SAMPLE))).centred()
-        radii = np.maximum.reduceat(np.linalg.norm(sample.positions, axis=1), sample.starts)
+        sample = train.select(np.arange(min(len(train), SAMPLE)))
         return DataShape(
             elements=tuple(sorted(set().union(*(split.present for split in splits)))),
-            extensive=self.target.extensive,
+            extensive=bool(self.target.extensive),
             mean_size=float(train.sizes.mean()),
             outputs=len(self.target.classes) or 1,
             smallest=min(int(split.sizes.min()) for split in splits),
             largest=max(int(split.sizes.max()) for split in splits),
-            radius=float(np.median(radii)),
+            radius=float(np.quantile(sample.radii(), 0.9)),
+            periodic=any(split.is_periodic for split in splits),
+            spacing=Spacing() if train.is_cloud else Spacing.of(sample),
         )
 
     def scaling(self, *, per_element: bool = True) -> Scaling | None:
@@ -82,23 +101,21 @@ class Problem:
             self.structures["train"],
             self.labels["train"],
             elements=self.shape.elements if per_element else (),
-            extensive=self.target.extensive,
+            extensive=bool(self.target.extensive),
+            isolated=self.isolated,
         )
 
     @cached_property
     def digest(self) -> str:
         """A hash of the content."""
-        content = hashlib.sha256()
+        content = hashlib.sha256(repr(sorted(self.isolated.items())).encode())
         for split in SPLITS:
             content.update(self.structures[split].digest.encode())
             content.update(self.labels[split].tobytes())
+            content.update(self.groups[split].tobytes() if split in self.groups else b"")
         return content.hexdigest()
 
     def why_unlearnable(self) -> str | None:
-        for split in SPLITS:
-            if len(missing := self.structures[split].ids[~np.isfinite(self.labels[split])]):
-                count = plural(len(missing), "example")
-                return f"is missing or not finite in {count}, first {missing[0]}"
         train = self.labels["train"]
         if np.ptp(train) == 0:
             value = self.target.classes[train[0]] if self.target.classes else f"{train[0]:g}"

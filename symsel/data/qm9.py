@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from symsel.data.cache import Arrays, parse_once
-from symsel.data.dataset import Contents, Dataset
+from symsel.data.contents import Contents
+from symsel.data.dataset import Dataset
 from symsel.data.problem import Target
 from symsel.data.splits import SPLITS, Rows
 from symsel.data.structures import Structures
 from symsel.errors import InputError, describe
-from symsel.options import Names
 
 FILES = "qm9_part*.csv"
 MOLECULES = 130_831
+PAPER_TARGETS = ("mu", "alpha", "homo", "lumo", "cv")
 PAPER_SEED = 42
 PAPER_CUTS = (110_000, 120_000)
 MEV_PER_HARTREE = 27_211.386245988
@@ -45,7 +45,7 @@ COLUMNS = {
 class QM9(Dataset):
     """130,831 small organic molecules with computed properties."""
 
-    targets: Names[str] = Field(default=["mu", "alpha", "homo", "lumo", "cv"])
+    vetted = True
 
     def read(self) -> Contents:
         files = self._locate()
@@ -55,9 +55,8 @@ class QM9(Dataset):
             target: values * (MEV_PER_HARTREE if column.endswith("_au") else 1.0)
             for (column, target), values in zip(COLUMNS.items(), arrays["labels"].T, strict=True)
         }
-        return Contents(
-            structures, labels, _paper_split() if len(structures) == MOLECULES else None
-        )
+        official = _paper_split() if len(structures) == MOLECULES else None
+        return Contents(structures, labels, official, usual=PAPER_TARGETS)
 
     def _locate(self) -> list[Path]:
         if self.path:

@@ -1,5 +1,6 @@
 """Between a target's own unit and the standard values that a network learns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from symsel.data.structures import Structures
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Scaling:
     """target = baseline + spread × standard value, all in float64.
 
@@ -18,7 +19,7 @@ class Scaling:
 
     elements: tuple[int, ...]
     extensive: bool
-    per_element: NDArray[np.float64]
+    per_element: tuple[float, ...]
     intercept: float
     spread: float
 
@@ -30,8 +31,13 @@ class Scaling:
         *,
         elements: tuple[int, ...],
         extensive: bool,
+        isolated: Mapping[int, float] | None = None,
     ) -> "Scaling":
+        """`isolated` atoms' values stand wherever the labels cannot tell elements apart."""
         amounts = _amounts(structures, elements, extensive)
+        known = (isolated or {}) if extensive else {}
+        start = np.array([known.get(element, 0.0) for element in elements] or [0.0])
+        labels = labels - amounts @ start
         # Centring keeps the fit blind to where the target's zero lies, even at low rank.
         design, centred = amounts - amounts.mean(axis=0), labels - labels.mean()
         # Rounding leaves a little in constant columns, and in the sum of the fractions.
@@ -40,11 +46,11 @@ class Scaling:
         per_element = right[kept].T @ (left[:, kept].T @ centred / singular[kept])
         intercept = float(labels.mean() - amounts.mean(axis=0) @ per_element)
         spread = float((centred - design @ per_element).std())
-        return cls(elements, extensive, per_element, intercept, spread)
+        return cls(elements, extensive, tuple((start + per_element).tolist()), intercept, spread)
 
     def baseline(self, structures: Structures) -> NDArray[np.float64]:
         amounts = _amounts(structures, self.elements, self.extensive)
-        return amounts @ self.per_element + self.intercept
+        return amounts @ np.array(self.per_element) + self.intercept
 
     def standardise(
         self, structures: Structures, labels: NDArray[np.float64]

@@ -1,20 +1,26 @@
-"""Dividing a data set into training, validation and test examples."""
+"""The splits, and the `split` section of a spec."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
-from symsel.options import Faults, Number, Options, Seed
+from symsel.options import Number, Options, Seed, Whole
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = get_args(SplitName)
 Rows = Mapping[SplitName, NDArray[np.int64]]
 
 FEWEST_EXAMPLES = 2
-HELD_OUT_SHARE = 0.1
+FEWEST_GROUPS = 5
+"""Two for each held-out split, since one has no standard error, and one to train on."""
+SPELLINGS: dict[str, SplitName] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 def _count_or_fraction(size: float) -> float:
@@ -39,46 +45,20 @@ class SplitOptions(Options):
     seed: Seed = 42
     official: bool = True
     """Draw each split from the data set's own, where it has them."""
+    given: str | None = None
+    """A key that names each structure's split."""
+    by: str | None = None
+    """A key whose value related structures share."""
+    blocks: Annotated[Whole, Field(ge=FEWEST_GROUPS)] | None = None
+    """Cut the data into so many runs of consecutive structures, and keep each whole."""
+    duplicates: Literal["together", "ignore"] = "together"
 
-    def faults(self, total: int, official: Rows | None) -> Faults:
-        counts = self._counts(total, official)
-        if official and self.official:
-            for split in SPLITS:
-                if counts[split] > len(official[split]):
-                    problem = (
-                        f"asks for {counts[split]:,} examples, but the official split has "
-                        f"{len(official[split]):,}; ask for fewer, or add 'official: false'"
-                    )
-                    yield (split,), problem
-        elif sum(counts.values()) > total:
-            yield (), f"asks for {sum(counts.values()):,} examples, but there are {total:,}"
-        for split in SPLITS:
-            if counts[split] < FEWEST_EXAMPLES:
-                yield (split,), f"comes to fewer than {FEWEST_EXAMPLES} of {total:,} examples"
-
-    def rows(self, total: int, official: Rows | None) -> Rows:
-        """Choose each split's rows. The held-out ones do not depend on the training size."""
-        # The legacy generator's stream is frozen, and published splits were made with it.
-        order = np.random.RandomState(self.seed).permutation(total)
-        counts = self._counts(total, official)
-        if official and self.official:
-            return {
-                split: order[np.isin(order, official[split])][: counts[split]] for split in SPLITS
-            }
-        test, val, rest = np.split(order, [counts["test"], counts["test"] + counts["val"]])
-        return {"train": rest[: counts["train"]], "val": val, "test": test}
-
-    def _counts(self, total: int, official: Rows | None) -> dict[SplitName, int]:
-        asked: dict[SplitName, float | None] = {split: getattr(self, split) for split in SPLITS}
+    def count(self, split: SplitName, total: int) -> int | None:
+        if (size := getattr(self, split)) is None:
+            return None
         # Fractions round down, so that any that add up to 1 fit; the nudge keeps 0.29 × 100 at 29.
-        counts = {
-            split: int(size if size >= 1 else size * total + 1e-9)
-            for split, size in asked.items()
-            if size is not None
-        }
-        if official and self.official:
-            return {split: counts.get(split, len(official[split])) for split in SPLITS}
-        counts.setdefault("val", int(HELD_OUT_SHARE * total))
-        counts.setdefault("test", int(HELD_OUT_SHARE * total))
-        counts.setdefault("train", max(total - counts["val"] - counts["test"], 0))
-        return counts
+        return int(size if size >= 1 else size * total + 1e-9)
+
+
+def split_called(name: str) -> SplitName | None:
+    return SPELLINGS.get(name.strip().lower())

@@ -1,6 +1,15 @@
-"""The graphs that a network asks of a cloud."""
+"""The graphs that a network asks of its batches."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Radius:
+    """For atoms: every pair within `cutoff`, periodic images included."""
+
+    cutoff: float
+    all_pairs_will_do: bool = False
+    """Whether batches of small molecules may come with no list of pairs."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +23,8 @@ class Search:
 
 @dataclass(frozen=True)
 class Wiring:
+    """For clouds: searches for nearest neighbours among ever fewer points."""
+
     points: int
     searches: tuple[Search, ...]
 

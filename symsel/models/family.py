@@ -12,7 +12,7 @@ from symsel.options import Faults, Options
 if TYPE_CHECKING:
     from symsel.models.network import Network
 
-MOST_ATOMS = 512
+MOST_NEIGHBOURS = 2_000
 
 VariantName = Literal["invariant", "equivariant", "augment", "plain"]
 VARIANTS: tuple[VariantName, ...] = get_args(VariantName)
@@ -40,6 +40,8 @@ class Family(Options):
     groups: ClassVar[tuple[str, ...]]
     tells_mirror_images: ClassVar[bool] = True
     """Whether its equivariant variant under SO3 is another model than under O3."""
+    takes_cells: ClassVar[bool] = False
+    """Whether its networks ask for a `Radius` and so see periodic images."""
     recipe_defaults: ClassVar[Mapping[str, Any]] = {}
     """The `training` options that suit it, where they are not the usual ones."""
 
@@ -49,6 +51,10 @@ class Family(Options):
         """Whatever keeps these options from working with the groups and, if known, the data."""
         yield from ()
 
+    def describe(self, shape: DataShape) -> str:
+        """What its defaults come to on this data, for the user to see."""
+        return ""
+
     @abstractmethod
     def count_parameters(self, variant: Variant, shape: DataShape) -> int: ...
 
@@ -56,10 +62,19 @@ class Family(Options):
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network": ...
 
 
-def size_faults(shape: DataShape | None) -> Faults:
-    """The limits of a family that links all pairs of atoms, and wires all clouds alike."""
-    if shape and shape.is_cloud and shape.smallest != shape.largest:
-        sizes = f"{shape.smallest:,} to {shape.largest:,}"
-        yield ("family",), f"needs clouds of one size, and these have {sizes} points"
-    if shape and not shape.is_cloud and shape.largest > MOST_ATOMS:
-        yield ("family",), f"takes up to {MOST_ATOMS} atoms, and a structure has {shape.largest:,}"
+def cutoff_faults(shape: DataShape | None, cutoff: float | None) -> Faults:
+    if not shape or shape.is_cloud or cutoff is None:
+        return
+    suited = f"{shape.spacing.cutoff:g} suits this data"
+    if cutoff <= shape.spacing.nearest:
+        nearest = f"a typical atom's nearest neighbour is {shape.spacing.nearest:.2g} away"
+        yield ("cutoff",), f"{cutoff:g} leaves most atoms alone, since {nearest}; {suited}"
+    if shape.crowd(cutoff) > MOST_NEIGHBOURS:
+        yield ("cutoff",), f"gives an atom over {MOST_NEIGHBOURS:,} neighbours, the limit; {suited}"
+
+
+def describe_cutoff(shape: DataShape, cutoff: float) -> str:
+    spacing = shape.spacing
+    if cutoff != spacing.cutoff:
+        return f"cut-off {cutoff:g}"
+    return f"cut-off {cutoff:g}, about {spacing.neighbours:.0f} neighbours an atom"

@@ -5,15 +5,15 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from symsel.data.batches import Batch
-from symsel.data.wiring import Wiring
+from symsel.data.wiring import Radius, Wiring
 
 
 class Network(nn.Module, ABC):
     """Pools over points, then ends in one linear layer."""
 
     head: nn.Linear
-    wiring: Wiring | None = None
-    """The neighbour tables that its batches must carry."""
+    wiring: Wiring | Radius | None = None
+    """The neighbours that its batches must carry."""
 
     @abstractmethod
     def features(self, batch: Batch) -> Tensor:

@@ -31,6 +31,8 @@ class Panel:
     points: Sequence[Point] = ()
     lines: Sequence[tuple[str, Curve]] = ()
     """Each with its model."""
+    models: Sequence[str] = ()
+    """All those of the comparison, whose order gives outside models their colours."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,14 @@ class Chart:
 
 def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
     found = [*_against_error(comparison, everything), *_curves(comparison), _learning(comparison)]
+    models = list(dict.fromkeys(run.model for run in comparison.manifest.runs))
     named: dict[str, Chart] = {}
     for chart in (chart for chart in found if chart.panels):
         name = re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-")[:80]
         while name in named:
             name += "-2"
         several = len(comparison.blocks) > 1
-        panels = [panel if several else replace(panel, title="") for panel in chart.panels]
+        panels = [replace(p, title=p.title * several, models=models) for p in chart.panels]
         named[name] = Chart(name, chart.title, panels)
     return list(named.values())
 

@@ -1,7 +1,7 @@
 """A report for people as a list of sections, for each format to write in its own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from symsel.comparison.study import Comparison
 from symsel.report import wording
@@ -27,5 +27,8 @@ def sections(comparison: Comparison, *, everything: bool) -> list[Section]:
         )
         for block in comparison.blocks
     ]
+    # What holds for all targets is said once, under the first.
+    general = [f"Note: {note}" for note in comparison.manifest.notes]
+    targets[0] = replace(targets[0], remarks=[*general, *targets[0].remarks])
     agreement = agreement_table(comparison, everything=everything)
     return [*targets, Section(agreement, [wording.RANK_AGREEMENT])] if agreement else targets

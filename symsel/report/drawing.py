@@ -24,6 +24,8 @@ VARIANT_STYLES = {
     "plain": ("#CC79A7", "D"),
 }
 GROUP_STYLES = {"SO3": ("--", "none"), "O2": ("-.", "left"), "SO2": (":", "bottom")}
+OTHER_COLOURS = ("#D55E00", "#000000", "#56B4E9", "#999999", "#882255")
+OTHER_MARKERS = ("v", "P", "X", "<", ">", "h", "p")
 PANEL_INCHES = (3.4, 2.8)
 MOST_PANELS_IN_A_ROW = 3
 MARKERS_ON_A_LINE = 8
@@ -59,12 +61,16 @@ def draw(panels: Sequence[Panel], form: str, *, title: str = "") -> bytes:
     return picture.getvalue()
 
 
-def style(model: str) -> dict[str, Any]:
-    """A model looks the same in every figure of every study."""
+def style(model: str, models: Sequence[str] = ()) -> dict[str, Any]:
+    """A variant looks the same in every study, and any other model in every figure of its own."""
     variant, _, group = model.partition("/")
-    colour, marker = VARIANT_STYLES[variant]
-    line, fill = GROUP_STYLES.get(group, ("-", "full"))
-    return {"color": colour, "marker": marker, "linestyle": line, "fillstyle": fill}
+    if variant in VARIANT_STYLES:
+        colour, marker = VARIANT_STYLES[variant]
+        line, fill = GROUP_STYLES.get(group, ("-", "full"))
+        return {"color": colour, "marker": marker, "linestyle": line, "fillstyle": fill}
+    place = [name for name in models if name.partition("/")[0] not in VARIANT_STYLES].index(model)
+    colour, marker = (choices[place % len(choices)] for choices in (OTHER_COLOURS, OTHER_MARKERS))
+    return {"color": colour, "marker": marker, "linestyle": "-", "fillstyle": "full"}
 
 
 def _panel(axes: Axes, panel: Panel) -> None:
@@ -82,16 +88,16 @@ def _panel(axes: Axes, panel: Panel) -> None:
             point.x_error,
             elinewidth=1,
             markersize=7,
-            **style(point.model),
+            **style(point.model, panel.models),
         )
     for model, curve in panel.lines:
-        _line(axes, model, curve)
+        _line(axes, style(model, panel.models), curve)
     if any(curve.diagonal for _, curve in panel.lines):
         axes.axline((0, 0), (1, 1), color="#777777", linewidth=0.8, linestyle=":", zorder=1)
 
 
-def _line(axes: Axes, model: str, curve: Curve) -> None:
-    x, y, look = np.asarray(curve.x), np.asarray(curve.y), style(model)
+def _line(axes: Axes, look: dict[str, Any], curve: Curve) -> None:
+    x, y = np.asarray(curve.x), np.asarray(curve.y)
     axes.plot(
         x, y, markevery=max(len(x) // MARKERS_ON_A_LINE, 1), markersize=4, linewidth=1.3, **look
     )
@@ -115,5 +121,8 @@ def _legend(figure: Figure, panels: Sequence[Panel], *, columns: int) -> None:
     drawn = [point.model for panel in panels for point in panel.points]
     drawn += [model for panel in panels for model, _ in panel.lines]
     models = list(dict.fromkeys(drawn))
-    handles = [Line2D([], [], **style(model)) for model in models]
-    figure.legend(handles, models, loc="outside lower center", ncols=columns, frameon=False)
+    handles = [Line2D([], [], **style(model, panels[0].models)) for model in models]
+    names = list(map(printable, models))
+    legend = figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)

@@ -47,7 +47,7 @@ class Format(StrEnum):
             case Format.LATEX:
                 return latex.render(comparison, everything=everything)
             case Format.HTML:
-                from symsel.report import page  # Only this one needs matplotlib.
+                from symsel.report import page
 
                 return page.render(comparison, everything=everything)
             case Format.CSV:

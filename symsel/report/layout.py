@@ -57,15 +57,18 @@ class Table:
 def score_table(block: Block, *, everything: bool) -> Table:
     """Size and time, then the scores of each split."""
     blank = [Entry("")] * bool(block.reference)
-    sizes = [Entry(f"{model.parameters:,}") for model in block.models]
+    sizes = [Entry(ABSENT if m.parameters is None else f"{m.parameters:,}") for m in block.models]
     times = [Entry(ABSENT if m.seconds is None else duration(m.seconds)) for m in block.models]
     shown = [
         c for c in block.columns if everything or not c.minor or c is block.recommendation.column
     ]
     shown.sort(key=lambda column: SPLITS.index(column.split))
     columns = [
-        TableColumn("", "size", "", sizes + blank),
-        TableColumn("", "time", "", times + blank),
+        *(
+            TableColumn("", name, "", entries + blank)
+            for name, entries in (("size", sizes), ("time", times))
+            if any(entry.text != ABSENT for entry in entries)
+        ),
         *(_score_column(block, column, with_errors=everything) for column in shown),
     ]
     rows = [model.name for model in block.models] + [TRIVIAL] * len(blank)

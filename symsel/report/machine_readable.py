@@ -36,6 +36,7 @@ def render_json(comparison: Comparison) -> str:
         ],
         "agreement": list(_agreements(comparison)),
         "models": [row for block in blocks for row in _models(block)],
+        "notes": comparison.manifest.notes,
         "gaps": [
             {"target": block.target.name, "note": gap} for block in blocks for gap in block.gaps
         ],
@@ -47,6 +48,12 @@ def render_csv(comparison: Comparison) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
+    for row in flat_rows(comparison):
+        writer.writerow({field: _csv_cell(value) for field, value in row.items()})
+    return text.getvalue()
+
+
+def flat_rows(comparison: Comparison) -> Iterator[Row]:
     agreements = {_score_of(row): row for row in _agreements(comparison)}
     for block in comparison.blocks:
         models = {row["model"]: row for row in _models(block)}
@@ -54,13 +61,9 @@ def render_csv(comparison: Comparison) -> str:
         for row in _scores(block, block.columns):
             row |= models[row["model"]] | agreements.get(_score_of(row), {})
             row["reference"] = reference.get(_score_of(row))
-            row["recommended"] = row["model"] == block.recommendation.model
-            writer.writerow({field: _csv_cell(value) for field, value in row.items()})
-        # A reader of the CSV alone must not take an unfinished comparison for a whole one.
-        writer.writerows(
-            {"target": _csv_cell(block.target.name), "note": _csv_cell(gap)} for gap in block.gaps
-        )
-    return text.getvalue()
+            yield row | {"recommended": row["model"] == block.recommendation.model}
+        # A reader of these rows alone must not take an unfinished comparison for a whole one.
+        yield from ({"target": block.target.name, "note": gap} for gap in block.gaps)
 
 
 def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:

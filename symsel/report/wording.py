@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from symsel.comparison.study import Block, Comparison
-from symsel.data.splits import SPLITS
-from symsel.prose import listing, plural, shared_format
+from symsel.prose import listing, shared_format
 from symsel.report.layout import TRIVIAL
 
 SPLIT_WORDS = {"train": "training", "val": "validation"}
@@ -14,13 +13,7 @@ RANK_AGREEMENT = (
 
 
 def heading(comparison: Comparison) -> str:
-    manifest, spec = comparison.manifest, comparison.manifest.spec
-    sizes = " / ".join(f"{manifest.examples[split]:,}" for split in SPLITS)
-    return (
-        f"{manifest.name}: {spec['model']['family']} under {listing(spec['group'])}, "
-        f"{sizes} train / val / test, "
-        f"{plural(spec['training']['epochs'], 'epoch')}, {plural(len(spec['seeds']), 'seed')}"
-    )
+    return f"{comparison.manifest.name}: {comparison.manifest.summary}"
 
 
 def legend(comparison: Comparison, *, preferred: str, tied: str) -> str:

@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from symsel.criteria.interface import Criterion, CriterionError, Score
+import numpy as np
+
+from symsel.criteria.interface import Criterion
+from symsel.criteria.scoring import apply
 from symsel.data.problem import Problem
 from symsel.data.splits import SplitName
 from symsel.data.structures import Structures
 from symsel.groups import Group
-from symsel.records import TrainingRecord
+from symsel.outcome import Outcome
+from symsel.records import Design, TrainingRecord
 from symsel.runner.machine import library_versions
 from symsel.spec.plan import Run
 from symsel.store import REFERENCE, RunFolder
@@ -43,11 +47,7 @@ class StoredRun:
         return Model.fresh(self.run, self.problem, seed=seed)
 
     def model(self) -> "Model":
-        from safetensors.torch import load_file
-
-        model = self.fresh_model(self.run.seed)
-        model.network.load_state_dict(load_file(self.folder.weights))
-        return model
+        return self.fresh_model(self.run.seed).with_weights(self.folder.weights)
 
     def train(self, device: str, progress: Progress) -> None:
         import torch
@@ -69,6 +69,7 @@ class StoredRun:
             target=self.run.target,
             model=self.run.model,
             seed=self.run.seed,
+            design=self._design(model),
             seconds=time.perf_counter() - started,
             device=device,
             threads=torch.get_num_threads(),
@@ -80,19 +81,22 @@ class StoredRun:
         self.folder.save_training(record, model.outcome(self.problem), weights)
 
     def score(self, key: str, criterion: Criterion) -> None:
-        outcome = replace(self.folder.outcome(), origin=self)
-        scores = criterion.score(outcome.trivial() if key == REFERENCE else outcome)
-        self.folder.save_scores(key, _checked(list(scores or ())))
+        outcome = self.outcome()
+        scores = apply(criterion, outcome.trivial() if key == REFERENCE else outcome)
+        self.folder.save_scores(key, scores)
 
+    def outcome(self) -> Outcome:
+        return self.folder.outcome().changed(origin=self, parameters=self.run.parameters)
 
-def _checked(scores: list[Score]) -> list[Score]:
-    if not scores:
-        raise CriterionError("it gave no score; score() must yield one or more Score objects")
-    seen = set()
-    for score in scores:
-        if not isinstance(score, Score):
-            raise CriterionError(f"it gave a {type(score).__name__}, not a Score")
-        if (score.name, score.split) in seen:
-            raise CriterionError(f"it gave '{score.name}' twice for {score.split}")
-        seen.add((score.name, score.split))
-    return scores
+    def _design(self, model: "Model") -> Design:
+        train = self.structures["train"]
+        return Design(
+            family=self.run.family.model_dump(mode="json"),
+            family_version=self.run.family.version,
+            variant=self.run.variant,
+            shape=self.problem.shape,
+            scaling=model.scaling,
+            batch_size=model.batch_size,
+            trained_elements=tuple(sorted(train.present)),
+            unit_radius=train.is_cloud and bool(np.allclose(train.radii(), 1, atol=1e-3)),
+        )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from rich.console import Console
 
 from symsel.data.problem import Problem
-from symsel.prose import plural
+from symsel.prose import listing, plural, printable, split_sizes
 from symsel.records import Manifest, RunEntry
 from symsel.runner.backlog import Step, backlog, trains
 from symsel.runner.machine import Seat, library_versions, seats
@@ -14,11 +14,18 @@ from symsel.spec.plan import Plan
 from symsel.store import Study
 
 
+def progress_console(*, quiet: bool = False) -> Console:
+    """Standard error, with the user's text left as it is."""
+    return Console(
+        stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet
+    )
+
+
 def complete(
     plan: Plan, study: Study, console: Console, *, jobs: int | None = None, device: str = "auto"
 ) -> int:
     """Do what is missing. Returns how many trainings and scorings failed."""
-    with study.writing():
+    with study.writing("run"):
         missing = backlog(plan, study)
         # Before the manifest changes, since an unknown device must leave the study as it was.
         used = device if any(map(trains, missing.values())) else "cpu"
@@ -27,6 +34,8 @@ def complete(
             console.print(notice, style="yellow")
         study.save_manifest(_manifest(plan))
         console.print(f"{study.folder}: {summary(plan, missing)}{_where(workers)}")
+        if any(map(trains, missing.values())) and (lines := briefing(plan)):
+            console.print("\n".join(lines))
         if not missing:
             return 0
         # Imported late, so that a run with nothing to do ends at once.
@@ -46,6 +55,13 @@ def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
     }
     states = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
     return f"{plural(len(plan.runs), 'run')}, {states}"
+
+
+def briefing(plan: Plan) -> list[str]:
+    """What the defaults came to on this data, and whatever else should be known before training."""
+    network = plan.spec.family.describe(next(iter(plan.problems.values())).shape)
+    notes = [f"Note: {printable(note)}" for note in plan.spec.dataset.notes()]
+    return [f"Neighbours: {network}", *notes] if network else notes
 
 
 def displacement(plan: Plan, study: Study) -> str | None:
@@ -73,14 +89,24 @@ def _trivial(problem: Problem, plan: Plan) -> str:
     return "per-element fit" if by_element else "training mean"
 
 
+def _outline(plan: Plan) -> str:
+    spec, labels = plan.spec, next(iter(plan.problems.values())).labels
+    return (
+        f"{spec.family.family} under {listing([group.name for group in spec.groups])}, "
+        f"{split_sizes(labels)}, {plural(spec.recipe.epochs, 'epoch')}, "
+        f"{plural(len(spec.seeds), 'seed')}"
+    )
+
+
 def _manifest(plan: Plan) -> Manifest:
     problems = list(plan.problems.values())
     return Manifest(
         name=plan.spec.name,
+        summary=_outline(plan),
+        notes=plan.spec.dataset.notes(),
         started=datetime.now(UTC),
         spec=plan.spec.resolved(),
         versions=library_versions(),
-        examples={split: len(labels) for split, labels in problems[0].labels.items()},
         targets=[problem.target for problem in problems],
         trivial_predictors={
             name: _trivial(problem, plan) for name, problem in plan.problems.items()

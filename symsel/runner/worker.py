@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from symsel.criteria.interface import CriterionError
+from symsel.criteria.scoring import reason_for
 from symsel.data.problem import Problem
 from symsel.errors import describe
 from symsel.runner.machine import Seat
@@ -126,8 +126,5 @@ def _attempt(job: Job, problem: Problem | None) -> Failure | None:
     try:
         job(_problem, progress)
     except (Exception, SystemExit) as error:
-        explained = isinstance(error, CriterionError)
-        return Failure(
-            " ".join(str(error).split()) if explained else describe(error), traceback.format_exc()
-        )
+        return Failure(reason_for(error), traceback.format_exc())
     return None

@@ -1,7 +1,11 @@
 """YAML as plain values that remember where they were written."""
 
+import json
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -33,20 +37,29 @@ class Document:
     """A spec's values, and the faults found in them so far."""
 
     name: str
+    folder: Path
+    """What its paths are relative to."""
     values: Any = None
     places: dict[Key, Place] = field(default_factory=dict)
     faults: list[tuple[Place, str]] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, content: bytes, name: str) -> "Document":
+    def parse(cls, content: bytes, name: str, folder: Path) -> "Document":
         if len(content) > MOST_BYTES:
             raise InputError(f"{name}: too large for a spec; the limit is {MOST_BYTES:,} bytes")
-        document = cls(name, places={(): Place(1, f"{name}:1")})
+        document = cls(name, folder, places={(): Place(1, f"{name}:1")})
         document.values = document._read(_compose(content, name), (), None)
         if not isinstance(document.values, dict):
             raise InputError(
                 f"{name}:1: a spec is a mapping with a 'dataset' key; see 'symsel init'"
             )
+        return document
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any], name: str) -> "Document":
+        """From Python values, which have no lines."""
+        document = cls.parse(write_value(values).encode(), name, Path())
+        document.places = dict.fromkeys(document.places, Place(1, name))
         return document
 
     def override(self, assignment: str) -> None:
@@ -101,6 +114,7 @@ class Document:
                 holder[index] = {}
             holder, key = holder[index], (*key, index)
             self.places.setdefault(key, place)
+        step = _folded(step, key)
         holder.setdefault(step, None)
         self.places.setdefault((*key, step), place)
         return holder, (*key, step)
@@ -132,8 +146,32 @@ class Document:
         mapping = {}
         for name, child in node.value:
             step = name.value if isinstance(name, yaml.ScalarNode) else "{...}"
+            step = _folded(step, key)
             mapping[step] = read_child(step, name, child)
         return mapping
+
+
+def read_value(text: str) -> Any:
+    """A piece of YAML from the command line."""
+    return Document(text, Path(), places={(): Place(1, text)})._read(_compose(text, text), (), None)
+
+
+def write_value(value: Any) -> str:
+    """A Python value as YAML, of which JSON is a part."""
+
+    def plain(item: Any) -> Any:
+        return item.tolist() if hasattr(item, "tolist") else os.fspath(item)
+
+    try:
+        return json.dumps(value, default=plain, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise InputError("a spec holds only plain values and paths") from error
+
+
+def _folded(step: str, key: Key) -> str:
+    """Keys may be in any letter case, except the names of targets, which are the data's own."""
+    outer = [name for name in key if isinstance(name, str)]
+    return step if outer == ["dataset", "targets"] else step.lower()
 
 
 def _compose(content: bytes | str, name: str) -> yaml.Node | None:

@@ -1,6 +1,7 @@
 """From a file and its overrides to a sound spec, or to all of its faults at once."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,15 @@ from symsel.groups import GROUPS, Axis, Group
 from symsel.models.family import Family
 from symsel.options import Key
 from symsel.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
-from symsel.spec.document import MOST_BYTES, Document
-from symsel.spec.schema import DEFAULT_CRITERIA, DEFAULT_FAMILY, ESSENTIAL_CRITERION, Spec, TopLevel
+from symsel.spec.document import MOST_BYTES, Document, read_value
+from symsel.spec.schema import (
+    DEFAULT_CRITERIA,
+    DEFAULT_FAMILY,
+    ESSENTIAL_CRITERION,
+    OWN_FILES,
+    Spec,
+    TopLevel,
+)
 from symsel.spec.validation import validate
 from symsel.training.recipe import Recipe
 
@@ -21,10 +29,38 @@ from symsel.training.recipe import Recipe
 def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
     try:
         with path.open("rb") as stream:
-            document = Document.parse(stream.read(MOST_BYTES + 1), str(path))
+            document = Document.parse(stream.read(MOST_BYTES + 1), str(path), path.parent)
     except OSError as error:
         mend = "'symsel init > spec.yaml' writes one to start from"
         raise InputError(f"{path}: cannot read the spec ({error.strerror}); {mend}") from error
+    return _interpret(document, overrides, usual_name=path.stem.strip("."))
+
+
+def spec_from(values: Mapping[str, Any], overrides: Iterable[str] = ()) -> Spec:
+    """From plain Python values. Paths are relative to the working folder."""
+    return _interpret(Document.of(values, "spec"), overrides, usual_name="")
+
+
+def dataset_from(values: Mapping[str, Any]) -> Dataset:
+    """From a spec's `dataset` section alone. Nothing is read yet."""
+    document = Document.of({"dataset": values}, "options")
+    dataset = _dataset(document.values["dataset"], None, document)
+    document.raise_faults()
+    assert dataset is not None
+    return dataset
+
+
+def criteria_from(items: Sequence[object]) -> dict[str, Criterion]:
+    """From a list as a spec has it. An item that is text may hold YAML, as `--criterion` does."""
+    entries = [read_value(item) if isinstance(item, str) else item for item in items]
+    document = Document.of({"criteria": entries}, "criteria")
+    criteria = _criteria(document.values["criteria"], document)
+    if document.faults:
+        raise InputError(re.sub(r"^criteria\[\d+\](: |\.)", "", document.faults[0][1]))
+    return criteria
+
+
+def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str) -> Spec:
     # Both before and after, so that an override adds to a section and may be a short form too.
     _expand_short_forms(document.values)
     for assignment in overrides:
@@ -34,7 +70,7 @@ def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
     values = document.values
     top = validate(TopLevel, values, (), document) or TopLevel()
     groups = tuple(GROUPS[name] for name in top.group)
-    dataset = _dataset(values.get("dataset"), top.axis, path.parent, document)
+    dataset = _dataset(values.get("dataset"), top.axis, document)
     family = _family(values.get("model"), groups, document)
     training = values.get("training")
     if family and isinstance(training, dict | None):
@@ -45,49 +81,55 @@ def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
     readable = dataset and (dataset.is_at_hand() or not document.faults)
     shape = _check_data(dataset, document) if dataset and readable else None
     if family:
+        if shape and shape.periodic and not family.takes_cells:
+            document.fault(("model", "family"), "cannot take periodic structures, as these are")
         supported = [group for group in groups if group.name in family.groups]
         for key, problem in family.faults(supported, shape):
             document.fault(("model", *key), problem)
     document.raise_faults()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
-    name = top.name or path.stem.strip(".") or dataset.name
+    name = top.name or usual_name or dataset.name
     return Spec(
         name, dataset, groups, family, tuple(top.variants), recipe, tuple(top.seeds), criteria
     )
 
 
 def _expand_short_forms(values: dict[str, Any]) -> None:
-    for section, key in (("dataset", "name"), ("model", "family")):
-        if isinstance(values.get(section), str):
-            values[section] = {key: values[section]}
+    if isinstance(dataset := values.get("dataset"), str):
+        values["dataset"] = {"path" if set("./\\*") & set(dataset) else "name": dataset}
+    if isinstance(values.get("model"), str):
+        values["model"] = {"family": values["model"]}
     if values.get("criteria") is None:
         values["criteria"] = list(DEFAULT_CRITERIA)
     elif isinstance(values["criteria"], str):
         values["criteria"] = [values["criteria"]]
 
 
-def _dataset(values: Any, axis: Axis | None, folder: Path, document: Document) -> Dataset | None:
-    if not (isinstance(values, dict) and values.get("name")):
+def _dataset(values: Any, axis: Axis | None, document: Document) -> Dataset | None:
+    if not (isinstance(values, dict) and (values.get("name") or values.get("path"))):
         names = ", ".join(entry.name for entry in DATASETS.installed())
-        document.fault(("dataset", "name"), f"is required; the installed data sets are {names}")
+        document.fault(
+            ("dataset", "name"), f"is required, or else 'path'; the data sets are {names}"
+        )
         for key in values if isinstance(values, dict) else ():
             if key not in Dataset.model_fields:
                 document.fault(
                     ("dataset", key), f"unknown key; {suggest(key, Dataset.model_fields)}"
                 )
         return None
-    values = {"axis": axis} | values
-    if isinstance(values.get("path"), str):
-        values = values | {"path": (folder / Path(values["path"]).expanduser()).absolute()}
+    values = {"axis": axis} | values | {"name": str(values.get("name") or OWN_FILES).lower()}
     schema = _find(DATASETS, values["name"], ("dataset", "name"), document)
-    return validate(schema, values, ("dataset",), document) if schema else None
+    known = len(document.faults)
+    dataset = validate(schema, values, ("dataset",), document) if schema else None
+    # Reading the user's files with defaults in place of faulty options would only add noise.
+    return None if values["name"] == OWN_FILES and len(document.faults) > known else dataset
 
 
 def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
     faults = list(dataset.faults())
     for key, problem in faults:
         document.fault(("dataset", *key), problem)
-    return None if faults else dataset.problem(dataset.targets[0]).shape
+    return None if faults else next(iter(dataset.problems().values())).shape
 
 
 def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:
@@ -95,6 +137,7 @@ def _family(values: Any, groups: Sequence[Group], document: Document) -> Family 
         document.fault(("model",), "should be a mapping of keys to values")
         return None
     values = {"family": DEFAULT_FAMILY} | (values or {})
+    values["family"] = str(values["family"]).lower()
     schema = _find(FAMILIES, values["family"], ("model", "family"), document)
     if schema is None:
         return None
@@ -118,6 +161,7 @@ def _criteria(items: Any, document: Document) -> dict[str, Criterion]:
             document.fault(key, f"should be a name, or one name with its options, as in {example}")
             continue
         [(name, options)] = entry.items()
+        name = name.lower()
         if name in criteria:
             document.fault(key, f"'{name}' is listed twice")
         schema = _find(CRITERIA, name, key, document)

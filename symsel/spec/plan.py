@@ -43,7 +43,7 @@ class Plan:
 
 
 def expand(spec: Spec) -> Plan:
-    problems = {target: spec.dataset.problem(target) for target in spec.dataset.targets}
+    problems = spec.dataset.problems()
     runs = []
     for target, problem in problems.items():
         for model, variant in _models(spec).items():
@@ -55,7 +55,7 @@ def expand(spec: Spec) -> Plan:
                         identity, target, model, seed, variant, spec.family, spec.recipe, parameters
                     )
                 )
-    keys = {name: _score_key(name, criterion) for name, criterion in spec.criteria.items()}
+    keys = {name: score_key(name, criterion) for name, criterion in spec.criteria.items()}
     return Plan(spec, problems, runs, keys)
 
 
@@ -97,7 +97,7 @@ def _identity(spec: Spec, problem: Problem, variant: Variant, seed: int) -> str:
     )
 
 
-def _score_key(name: str, criterion: Criterion) -> str:
+def score_key(name: str, criterion: Criterion) -> str:
     kind = f"{type(criterion).__module__}.{type(criterion).__qualname__}"
     options = criterion.model_dump(mode="json")
     return _digest(name=name, kind=kind, options=options, code=code_digest(criterion))

@@ -14,6 +14,7 @@ from symsel.models.family import VARIANTS, Family, VariantName
 from symsel.options import Distinct, Names, Options, Seed
 from symsel.training.recipe import Recipe
 
+OWN_FILES = "files"
 DEFAULT_FAMILY = "irreps"
 DEFAULT_CRITERIA = ("error", "calibration", "conformal", "laplace")
 ESSENTIAL_CRITERION = "error"

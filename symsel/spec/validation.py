@@ -1,11 +1,13 @@
 """Checking one section of a spec against its schema, in words that say how to mend it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from symsel.errors import suggest
+from symsel.errors import find_name, suggest
 from symsel.options import Key, Options
 from symsel.spec.document import Document
 
@@ -18,19 +20,51 @@ def validate(schema: type[Schema], values: Any, key: Key, document: Document) ->
     Going on with the sound keys lets the checks that come later add their faults too.
     """
     values = {} if values is None else values
-    try:
-        return schema.model_validate(values)
-    except ValidationError as failure:
-        errors = failure.errors()
+    context = {"folder": document.folder}
+    while True:
+        try:
+            return schema.model_validate(values, context=context)
+        except ValidationError as failure:
+            errors = failure.errors()
+        if not any([_mend_letter_case(values, error, schema) for error in errors]):  # noqa: C419
+            break
     for error in errors:
         document.fault((*key, *error["loc"]), _explain(error, schema))
     if not isinstance(values, dict):
         return None
     faulty = {error["loc"][0] for error in errors if error["loc"]}
     try:
-        return schema.model_validate({name: values[name] for name in values.keys() - faulty})
+        sound = {name: values[name] for name in values.keys() - faulty}
+        return schema.model_validate(sound, context=context)
     except ValidationError:
         return None
+
+
+def _mend_letter_case(values: Any, error: ErrorDetails, schema: type[BaseModel]) -> bool:
+    """Write a key or a choice as the schema does, where letter case is all that differs."""
+    *outer, last = error["loc"] or ("",)
+    with suppress(LookupError, TypeError, AttributeError):
+        if error["type"] == "extra_forbidden":
+            for step in outer:
+                values = values[step]
+            name = find_name(str(last), _keys_at(schema, tuple(outer)))
+            if name and name not in values:
+                values[name] = values.pop(last)
+                return True
+        elif error["type"] == "literal_error":
+            # A lone name may stand for a list or a mapping, so its place can lie short of the key.
+            for step in error["loc"]:
+                if isinstance(values[step], str):
+                    if (name := find_name(values[step], _choices(error))) in (None, values[step]):
+                        return False
+                    values[step] = name
+                    return True
+                values = values[step]
+    return False
+
+
+def _choices(error: ErrorDetails) -> list[str]:
+    return error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
 
 
 def _explain(error: ErrorDetails, schema: type[BaseModel]) -> str:
@@ -43,8 +77,7 @@ def _explain(error: ErrorDetails, schema: type[BaseModel]) -> str:
         case "missing":
             return "is required"
         case "literal_error":
-            choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            return f"{shown} is not valid; {suggest(given, choices)}"
+            return f"{shown} is not valid; {suggest(given, _choices(error))}"
         case "value_error":
             return str(context["error"])
         case "model_type" | "dict_type":
@@ -66,7 +99,12 @@ def _keys_at(schema: type[BaseModel], key: Key) -> list[str]:
     for step in key:
         if step in schema.model_fields:
             annotation = schema.model_fields[str(step)].annotation
-            for kind in (annotation, *get_args(annotation)):
-                if isinstance(kind, type) and issubclass(kind, BaseModel):
-                    schema = kind
+            schema = next(_schemas_in(annotation), schema)
     return list(schema.model_fields)
+
+
+def _schemas_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _schemas_in(inner)

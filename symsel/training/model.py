@@ -1,16 +1,18 @@
 """A network together with its scaling: structures in, the target's own unit out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from safetensors.torch import load_file
 from torch import Tensor
 
 from symsel.data.batches import Batcher
-from symsel.data.problem import Labels, Problem
+from symsel.data.problem import Problem
 from symsel.data.scaling import Scaling
-from symsel.data.splits import SPLITS
+from symsel.data.splits import SPLITS, SplitName
 from symsel.data.structures import Structures
 from symsel.models.network import Network
 from symsel.outcome import Head, Outcome, Split
@@ -30,6 +32,10 @@ class Model:
         network = run.family.build(run.variant, problem.shape, seed=seed)
         scaling = problem.scaling(per_element=run.recipe.baseline == "per-element")
         return cls(network, problem.shape.elements, scaling, run.recipe.batch_size)
+
+    def with_weights(self, file: Path) -> "Model":
+        self.network.load_state_dict(load_file(file))
+        return self
 
     @property
     def head(self) -> Head:
@@ -52,16 +58,20 @@ class Model:
         return self.head(self.features(structures)) + self._offset(structures)
 
     def outcome(self, problem: Problem) -> Outcome:
-        train, val, test = (
-            self._split(problem.structures[name], problem.labels[name]) for name in SPLITS
-        )
+        train, val, test = (self._split(problem, name) for name in SPLITS)
         return Outcome(train, val, test, self.head, problem.target.unit, problem.target.classes)
 
-    def _split(self, structures: Structures, labels: Labels) -> Split:
+    def _split(self, problem: Problem, name: SplitName) -> Split:
+        structures = problem.structures[name]
         features, offset = self.features(structures), self._offset(structures)
         outputs = self.head(features) + offset
         return Split(
-            ids=structures.ids, targets=labels, outputs=outputs, features=features, offset=offset
+            ids=structures.ids,
+            targets=problem.labels[name],
+            outputs=outputs,
+            features=features,
+            offset=offset,
+            groups=problem.groups.get(name),
         )
 
     def _offset(self, structures: Structures) -> NDArray[np.float64]:

@@ -1,13 +1,12 @@
 """Laws that a comparison obeys, through all the built-in criteria."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from symsel import Score, Split
+from symsel import Score
 from symsel.comparison.agreement import agreements
 from symsel.comparison.columns import compare_scores
 from symsel.comparison.recommendation import check_deciding_score, recommend, still_improving
@@ -115,7 +114,7 @@ def test_a_value_that_is_not_finite_is_never_preferred(value):
 @pytest.mark.parametrize("by", ["mae", "rmse", "nll", "set_size", "log_lik", "log_marglik"])
 def test_test_labels_do_not_reach_the_recommendation(by):
     good, bad = linear_outcome(0), linear_outcome(1, noise=0.6)
-    ruined = replace(good, test=Split(**vars(good.test) | {"outputs": good.test.outputs + 100}))
+    ruined = good.changed(test=good.test.changed(outputs=good.test.outputs + 100))
     chosen = recommendation({"bad": bad, "good": ruined}, by)
     assert (chosen.model, chosen.tied) == ("good", [])
 
@@ -124,9 +123,7 @@ def test_the_recommendation_is_withheld_when_nothing_was_learned():
     rng = np.random.default_rng(0)
     noise = outcome_of(rng.normal(size=(3, 200)))
     guesses = {
-        model: replace(
-            noise, val=Split(**vars(noise.val) | {"outputs": 0.1 * rng.normal(size=200)})
-        )
+        model: noise.changed(val=noise.val.changed(outputs=0.1 * rng.normal(size=200)))
         for model in "abcd"
     }
     withheld = recommendation(guesses)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -7,7 +5,7 @@ from laplace import Laplace as laplace_torch
 from scipy import special
 from torch.utils.data import DataLoader, TensorDataset
 
-from symsel import CriterionError, Head, Split
+from symsel import CriterionError, Head
 from symsel.criteria import laplace
 from symsel.criteria.calibration import Calibration
 from symsel.criteria.conformal import Conformal
@@ -147,10 +145,9 @@ def test_a_large_head_takes_the_kronecker_form_which_is_exact_for_constant_proba
     outcome = classifier_outcome(0)
     head = Head(np.zeros((4, 5)), outcome.head.bias)
     splits = {
-        name: Split(**vars(split) | {"outputs": head(split.features)})
-        for name, split in outcome.splits.items()
+        name: split.changed(outputs=head(split.features)) for name, split in outcome.splits.items()
     }
-    constant = replace(outcome, **splits, head=head)
+    constant = outcome.changed(**splits, head=head)
     full = values_of(Laplace(), constant)
     monkeypatch.setattr(laplace, "LARGEST_FULL_HEAD", 23)
     assert values_of(Laplace(), constant) == pytest.approx(full, rel=1e-6)

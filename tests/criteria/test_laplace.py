@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -7,7 +5,7 @@ from laplace import Laplace as laplace_torch
 from scipy import optimize, stats
 from torch.utils.data import DataLoader, TensorDataset
 
-from symsel import CriterionError, Head, Split
+from symsel import CriterionError, Head
 from symsel.criteria.laplace import Laplace
 from tests.samples import linear_outcome, outcome_of, scores_of
 
@@ -100,23 +98,23 @@ def test_the_grid_widens_to_a_distant_optimum(scale):
 def test_low_rank_float32_features_give_what_their_span_gives():
     outcome = linear_outcome(0)
     splits = {
-        name: Split(**vars(split) | {"features": split.features.astype(np.float32)})
+        name: split.changed(features=split.features.astype(np.float32))
         for name, split in outcome.splits.items()
     }
-    narrow = replace(outcome, **splits)
+    narrow = outcome.changed(**splits)
     # Four copies at half the size are an isometry into a space of four times the width.
     copies = {
-        name: Split(**vars(split) | {"features": np.tile(split.features, 4) / 2})
+        name: split.changed(features=np.tile(split.features, 4) / 2)
         for name, split in splits.items()
     }
-    wide = replace(
-        outcome, **copies, head=Head(np.tile(outcome.head.weight, 4) / 2, outcome.head.bias)
+    wide = outcome.changed(
+        **copies, head=Head(np.tile(outcome.head.weight, 4) / 2, outcome.head.bias)
     )
     assert values_of(Laplace(), wide) == pytest.approx(values_of(Laplace(), narrow), rel=1e-5)
 
 
 def test_no_finite_optimum_fails_clearly():
-    zero_head = replace(outcome_of([[1, -1]] * 3), head=Head([[0.0]], [0.0]))
+    zero_head = outcome_of([[1, -1]] * 3).changed(head=Head([[0.0]], [0.0]))
     with pytest.raises(CriterionError, match="no finite prior precision"):
         values_of(Laplace(), zero_head)
     with pytest.raises(CriterionError, match="training error is zero"):

@@ -75,7 +75,7 @@ def test_a_stopped_run_keeps_what_is_done_and_leaves_no_worker(fresh, stop):
     process = fresh.start(*arguments, start_new_session=True)
     try:
         assert any("stalling" in line for line in process.stderr)
-        assert "another 'symsel run' is writing" in fresh.run(status=2).stderr
+        assert "another command is writing" in fresh.run(status=2).stderr
         assert "missing for equivariant" in fresh.report()["recommended"][0]["note"]
     finally:
         if stop == "Ctrl-C":

@@ -18,7 +18,7 @@ dataset:
   targets: [mu, hommo]
   split: {train: 900, val: 40, test: 40}
   rotat: SO3
-group: o3
+group: o33
 model:
   irreps: 8x0e + 4x1e
   layer: 2
@@ -42,7 +42,7 @@ def test_all_faults_come_together_in_order_with_line_key_and_mend(load):
         "spec.yaml:4: dataset.targets[1]: unknown target 'hommo'; did you mean 'homo'?",
         "spec.yaml:5: dataset.split: asks for 980 examples, but there are 200",
         "spec.yaml:6: dataset.rotat: unknown key; did you mean 'rotate'?",
-        "spec.yaml:7: group[0]: 'o3' is not valid; did you mean 'O3'?",
+        "spec.yaml:7: group[0]: 'o33' is not valid; did you mean 'O3'?",
         "spec.yaml:9: model.irreps: under O3, no path reaches 1e",
         "spec.yaml:10: model.layer: unknown key; did you mean 'layers'?",
         "spec.yaml:11: variants[1]: 'equivarient' is not valid; did you mean 'equivariant'?",
@@ -78,7 +78,7 @@ def test_all_faults_come_together_in_order_with_line_key_and_mend(load):
         ("model.samples=[4]", "one number for each of the 2 layers"),
         ("model.neighbours=[4, 4]", "is for point clouds"),
         ("model.family=irrep", "did you mean 'irreps'"),
-        ("dataset.name=QM9", "did you mean 'qm9'"),
+        ("dataset.name=qm99", "did you mean 'qm9'"),
         ("dataset.path=absent", "found no qm9_part"),
         ("dataset.split.tset=5", "did you mean 'test'"),
         ("dataset.split.val=0.001", "fewer than 2"),
@@ -131,6 +131,15 @@ def test_a_spec_saved_on_windows_is_the_same_spec(load, encoding):
     assert load(text=TINY_SPEC.replace("\n", "\r\n").encode(encoding)).resolved() == clean
 
 
+def test_letter_case_changes_nothing(load):
+    shouted = TINY_SPEC.upper().replace("MOLECULES.CSV", "molecules.csv").replace("TINY", "tiny")
+    shouted = shouted.replace("8X0E + 4X1O", "8x0e + 4x1o") + "Group: o3\nCriteria: [Laplace]\n"
+    runs = expand(load("Training.Optimiser=AdamW", text=shouted)).runs
+    assert [run.id for run in runs] == [
+        run.id for run in expand(load("training.optimiser=adamw")).runs
+    ]
+
+
 def test_overrides_reach_into_the_list_of_criteria(load):
     spec = load("criteria.conformal.alpha=0.2", "criteria.conformal.trials=7", "variants.0=plain")
     assert list(spec.criteria) == ["error", "calibration", "conformal", "laplace"]
@@ -141,7 +150,7 @@ def test_overrides_reach_into_the_list_of_criteria(load):
 
 def test_only_the_data_set_is_required(load):
     spec = load(text="dataset: qm9")
-    assert (spec.name, len(spec.dataset.targets), len(spec.variants)) == ("spec", 5, 4)
+    assert (spec.name, len(spec.dataset.problems()), len(spec.variants)) == ("spec", 5, 4)
 
 
 def test_paths_are_relative_to_the_spec(load, tmp_path, monkeypatch):

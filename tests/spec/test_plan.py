@@ -1,8 +1,9 @@
+import ase.io
 import pytest
 
 from symsel.errors import InputError
 from symsel.spec.plan import expand
-from tests.samples import gyration, molecules, write_qm9, write_tiny_spec
+from tests.samples import crystals, gyration, labelled_frames, write_tiny_spec
 
 EVERY_VARIANT = "variants=[invariant, equivariant, augment, plain]"
 
@@ -61,8 +62,9 @@ def test_identity_follows_the_content_of_the_data_and_not_its_path(load, tmp_pat
     assert not identities(load()) & before
 
 
-def test_a_structure_too_large_for_the_family_is_refused(load, tmp_path):
-    large = molecules(20, sizes=(513, 514))
-    write_qm9(tmp_path / "large.csv", large, gyration(large))
-    with pytest.raises(InputError, match="a structure has 513"):
-        expand(load("dataset.path=large.csv", "dataset.split={}"))
+@pytest.mark.parametrize(("cutoff", "message"), [(0.01, "most atoms alone"), (99, "2,000 neighb")])
+def test_a_cutoff_in_the_wrong_unit_is_refused(load, tmp_path, cutoff, message):
+    cells = crystals(20)
+    ase.io.write(tmp_path / "cells.xyz", labelled_frames(cells, y=gyration(cells)))
+    with pytest.raises(InputError, match=message):
+        load("dataset=cells.xyz", f"model.cutoff={cutoff}")

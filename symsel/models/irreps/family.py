@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from symsel.data.problem import DataShape
 from symsel.groups import Group
-from symsel.models.family import Family, Variant, size_faults
+from symsel.models.family import Family, Variant, cutoff_faults, describe_cutoff
 from symsel.models.irreps.blueprint import Blueprint
 from symsel.models.irreps.notation import SCALAR, format_irreps, parse_irreps
 from symsel.models.irreps.stages import Stage, plan_stages
@@ -18,7 +18,6 @@ from symsel.options import Count, Faults, Positive
 if TYPE_CHECKING:
     from symsel.models.network import Network
 
-MOLECULAR_CUTOFF = 5.0
 MLP_EXPANSION = 2
 WIDTHS = range(1, 2**16)
 
@@ -28,6 +27,7 @@ class IrrepsFamily(Family):
 
     version = 1
     groups = ("O3", "SO3")
+    takes_cells = True
 
     irreps: str = "32x0e + 32x1o"
     layers: Annotated[Count, Field(le=64)] = 3
@@ -55,7 +55,7 @@ class IrrepsFamily(Family):
                 yield (key,), f"should have one number for each of the {self.layers} layers"
             elif counts and shape and not shape.is_cloud:
                 yield (key,), "is for point clouds; in a molecule, 'cutoff' sets the neighbours"
-        yield from size_faults(shape)
+        yield from cutoff_faults(shape, self.cutoff)
         for group in groups:
             blueprint = self._equivariant(group)
             reached = blueprint.layers[-1].outputs
@@ -70,19 +70,25 @@ class IrrepsFamily(Family):
     def count_parameters(self, variant: Variant, shape: DataShape) -> int:
         return self.blueprint(variant, shape).count_parameters(shape)
 
+    def describe(self, shape: DataShape) -> str:
+        reach = self._reach(shape)
+        if not isinstance(reach, tuple):
+            return describe_cutoff(shape, reach)
+        samples, neighbours, cutoffs = (
+            " / ".join(f"{value:{style}}" for value in values)
+            for values, style in (
+                ((stage.search.queries for stage in reach), ","),
+                ((stage.search.neighbours for stage in reach), ","),
+                ((stage.cutoff for stage in reach), ".2g"),
+            )
+        )
+        return f"{samples} points hear from {neighbours} within {cutoffs}"
+
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
         from symsel.models.irreps.network import IrrepsNetwork
 
-        reach: float | tuple[Stage, ...] = self.cutoff or MOLECULAR_CUTOFF
-        if shape.is_cloud:
-            reach = plan_stages(
-                shape,
-                layers=self.layers,
-                samples=self.samples,
-                neighbours=self.neighbours,
-                cutoff=self.cutoff,
-            )
-        return IrrepsNetwork(self.blueprint(variant, shape), shape, reach=reach, seed=seed)
+        blueprint = self.blueprint(variant, shape)
+        return IrrepsNetwork(blueprint, shape, reach=self._reach(shape), seed=seed)
 
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
         equivariant = self._equivariant(variant.matched_to)
@@ -102,6 +108,17 @@ class IrrepsFamily(Family):
         widened = match(lambda n: replace(scalar, irreps={SCALAR: n}, mlp_width=MLP_EXPANSION * n))
         # One channel more is a large step in a small network; the MLP's width takes up the rest.
         return match(lambda n: replace(widened, mlp_width=n))
+
+    def _reach(self, shape: DataShape) -> float | tuple[Stage, ...]:
+        if not shape.is_cloud:
+            return self.cutoff or shape.spacing.cutoff
+        return plan_stages(
+            shape,
+            layers=self.layers,
+            samples=self.samples,
+            neighbours=self.neighbours,
+            cutoff=self.cutoff,
+        )
 
     def _equivariant(self, group: Group) -> Blueprint:
         irreps = parse_irreps(self.irreps, parity=group.mirrors)

@@ -5,18 +5,21 @@ Both forms hold R_b(|d|) · Y_lm(d) for each degree l, where d runs from receive
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from e3nn import o3
 from torch import Tensor, nn
 
 from symsel.data.batches import Batch
+from symsel.data.links import Links
 from symsel.models.irreps.notation import Irrep
 from symsel.models.irreps.stages import Stage
 
 MOLECULE_GAIN = 0.4
 CLOUD_GAIN = 1.0
+DENSE_UP_TO = 2
+"""Atoms for each neighbour, up to which a full matrix is faster than a table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,8 @@ class Neighbours:
     """For each degree, `(structures × i, m × b, neighbours)`."""
     senders: Tensor
     """(structures × i × neighbours,) Their places among all the senders of the batch."""
-    _gathered: dict[Irrep, Tensor] = field(default_factory=dict)
-    _sums: dict[tuple[Irrep, int], Tensor] = field(default_factory=dict)
+    _gathered: dict[Irrep, Tensor] = field(default_factory=dict, init=False)
+    _sums: dict[tuple[Irrep, int], Tensor] = field(default_factory=dict, init=False)
 
     def sums(self, source: Irrep, features: Tensor, degree: int) -> Tensor:
         """Σ_j filter · features, worked out once for all the paths of one layer that need it."""
@@ -58,26 +61,67 @@ class Geometry(nn.Module):
             list(range(harmonics + 1)), normalize=False, normalization="component"
         )
 
-    def all_pairs(self, batch: Batch, *, cutoff: float, mean_size: float) -> AllPairs:
-        """For small structures, where a full matrix costs less than finding the edges."""
+    def atomic(self, batch: Batch, *, cutoff: float, crowd: float, layers: int) -> list[Edges]:
+        """Each layer's edges. `crowd` is about how many atoms an atom hears from."""
+        links, gain = batch.links, MOLECULE_GAIN / math.sqrt(crowd)
+        if links is None:
+            return [self._all_pairs(batch, cutoff, gain)] * layers
+        if batch.real.shape[1] <= DENSE_UP_TO * links.widest:
+            return [self._summed_images(batch, links, cutoff, gain)] * layers
+        table = self._table(batch, links, cutoff, gain)
+        return [replace(table) for _ in range(layers)]
+
+    def _all_pairs(self, batch: Batch, cutoff: float, gain: float) -> AllPairs:
+        """For small molecules, where a full matrix costs less than finding the edges."""
         structures, points = batch.real.shape
         displacements = batch.positions[:, None, :] - batch.positions[:, :, None]
-        squares = displacements.square().sum(-1)
-        linked = batch.real[:, None, :] & batch.real[:, :, None] & (squares > 0)
-        # Pairs with no edge go to the cut-off, where the basis vanishes and gradients are finite.
-        distances = torch.where(linked, squares, cutoff**2).sqrt()[..., None]
-        reach = (distances / cutoff).clamp(max=1)
-        radial = (
-            self._waves(reach, axis=-1) * _envelope(reach) * (MOLECULE_GAIN / math.sqrt(mean_size))
-        )
+        real = batch.real[:, None, :] & batch.real[:, :, None]
+        radial, directions = self._within(displacements * real[..., None], cutoff, gain)
         filters = [radial]
         if len(self.sizes) > 1:
-            harmonics = self.harmonics(displacements / distances).transpose(2, 3)
+            harmonics = self.harmonics(directions).transpose(2, 3)
             for components in harmonics.split(self.sizes, dim=2)[1:]:
                 filters.append(components.contiguous()[..., None] * radial[:, :, None])
         return AllPairs(
             points, [matrix.view(structures, -1, points * self.radial) for matrix in filters]
         )
+
+    def _summed_images(self, batch: Batch, links: Links, cutoff: float, gain: float) -> AllPairs:
+        """For small cells: all the images of a sender add into one entry."""
+        structures, points = batch.real.shape
+        radial, directions = self._within(batch.displacements(links), cutoff, gain)
+        terms = self.harmonics(directions)[:, :, None] * radial[:, None]
+        entries = (links.structures * points + links.receivers) * points + links.senders
+        summed = terms.new_zeros(structures * points**2, *terms.shape[1:])
+        summed = summed.index_add_(0, entries, terms).unflatten(0, (structures, points, points))
+        parts = summed.transpose(2, 3).split(self.sizes, dim=2)
+        return AllPairs(
+            points, [part.reshape(structures, -1, points * self.radial) for part in parts]
+        )
+
+    def _table(self, batch: Batch, links: Links, cutoff: float, gain: float) -> Neighbours:
+        """For large structures: a row of neighbours for each atom, padded with silent ones."""
+        points, firsts = batch.real.shape[1], links.structures * batch.real.shape[1]
+        slots, size = (firsts + links.receivers) * links.widest + links.ranks, batch.real.numel()
+        senders = slots.new_zeros(size * links.widest).index_copy_(0, slots, firsts + links.senders)
+        displacements = batch.positions.new_zeros(len(senders), 3)
+        displacements = displacements.index_copy(0, slots, batch.displacements(links))
+        radial, directions = self._within(displacements.view(size, -1, 3), cutoff, gain)
+        return Neighbours(
+            points, self._products(radial.mT.contiguous(), self.harmonics(directions).mT), senders
+        )
+
+    def _within(self, displacements: Tensor, cutoff: float, gain: float) -> tuple[Tensor, Tensor]:
+        """Radial functions and directions. A displacement of zero stands for no edge."""
+        squares = displacements.square().sum(-1, keepdim=True)
+        # Those go to the cut-off, where the basis vanishes and gradients are finite.
+        distances = torch.where(squares > 0, squares, cutoff**2).sqrt()
+        reach = (distances / cutoff).clamp(max=1)
+        return self._waves(reach, axis=-1) * (_envelope(reach) * gain), displacements / distances
+
+    def _products(self, radial: Tensor, harmonics: Tensor) -> list[Tensor]:
+        parts = harmonics.contiguous().split(self.sizes, dim=1)
+        return [(part[:, :, None] * radial[:, None]).flatten(1, 2) for part in parts]
 
     def staged(self, batch: Batch, stages: Sequence[Stage]) -> list[Edges]:
         """For clouds: each layer's edges."""
@@ -94,8 +138,7 @@ class Geometry(nn.Module):
                 filters = [matrix.reshape(structures, -1, self.radial) for matrix in moments]
                 edges.append(AllPairs(search.queries, filters))
             else:
-                parts = harmonics.contiguous().split(self.sizes, dim=1)
-                filters = [(part[:, :, None] * radial[:, None]).flatten(1, 2) for part in parts]
+                filters = self._products(radial, harmonics)
                 edges.append(Neighbours(search.queries, filters, places[..., :-1].flatten()))
         return edges
 

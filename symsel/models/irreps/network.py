@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from symsel.data.batches import Batch
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Wiring
+from symsel.data.wiring import Radius, Wiring
 from symsel.models.irreps.blueprint import Blueprint, LayerShape
 from symsel.models.irreps.convolution import Convolution
 from symsel.models.irreps.geometry import Edges, Geometry
@@ -91,7 +91,7 @@ class IrrepsNetwork(Network):
     def __init__(
         self, blueprint: Blueprint, shape: DataShape, *, reach: float | tuple[Stage, ...], seed: int
     ) -> None:
-        """`reach` is one cut-off for all pairs of atoms, or a stage for each layer of a cloud."""
+        """`reach` is one cut-off for atoms, or a stage for each layer of a cloud."""
         super().__init__()
         generator = torch.Generator().manual_seed(seed)
         scalars = blueprint.irreps[SCALAR]
@@ -99,6 +99,8 @@ class IrrepsNetwork(Network):
         self.reach = reach
         if isinstance(reach, tuple):
             self.wiring = Wiring(shape.largest, tuple(stage.search for stage in reach))
+        else:
+            self.wiring = Radius(reach, all_pairs_will_do=True)
         self.geometry = Geometry(harmonics=blueprint.harmonics, radial=blueprint.radial)
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
@@ -116,10 +118,10 @@ class IrrepsNetwork(Network):
             # A cloud's points all start alike, so one stands for them all.
             species, edges = batch.species[:, :1], self.geometry.staged(batch, self.reach)
         else:
-            pairs = self.geometry.all_pairs(
-                batch, cutoff=self.reach, mean_size=self.shape.mean_size
+            species, crowd = batch.species, self.shape.crowd(self.reach)
+            edges = self.geometry.atomic(
+                batch, cutoff=self.reach, crowd=crowd, layers=len(self.layers)
             )
-            species, edges = batch.species, [pairs] * len(self.layers)
         features = {SCALAR: functional.embedding(species, self.embedding)[:, :, None]}
         for layer, its_edges in zip(self.layers, edges, strict=True):
             features = layer(features, its_edges)

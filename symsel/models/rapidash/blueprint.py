@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Wiring
+from symsel.data.wiring import Radius, Wiring
 
 Attribute = Literal["length", "cylindrical", "displacement"]
 ATTRIBUTE_SIZES: dict[Attribute, int] = {"length": 1, "cylindrical": 2, "displacement": 3}
@@ -26,8 +26,12 @@ class Blueprint:
     basis: int
     basis_hidden: int
     blocks: int
-    wiring: Wiring | None
-    """A search for each block of a cloud; a molecule has its complete graph."""
+    wiring: Wiring | Radius | None
+    """A search for each block of a cloud, a cut-off, or a molecule's complete graph."""
+    summed: bool
+    """Whether it pools by a sum or a mean."""
+    length: float
+    """The unit in which kernels see an edge."""
 
     def count_parameters(self, shape: DataShape) -> int:
         channels = self.channels

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from symsel.data.batches import Batch
+from symsel.data.links import Links
 from symsel.data.wiring import Search
 
 
@@ -26,6 +27,21 @@ def complete_graph(batch: Batch) -> EdgeList:
     displacements = batch.positions[structure, sender] - batch.positions[structure, receiver]
     owners = batch.real.nonzero()[:, 0]
     return EdgeList(places[structure, sender], places[structure, receiver], displacements, owners)
+
+
+def within_cutoff(batch: Batch, links: Links) -> EdgeList:
+    """The batch's pairs, and a self-edge for each atom."""
+    places = batch.real.flatten().cumsum(0).view_as(batch.real) - 1
+    owners = batch.real.nonzero()[:, 0]
+    atoms = torch.arange(len(owners), device=owners.device)
+    senders, receivers = (
+        torch.cat([places[links.structures, ends], atoms])
+        for ends in (links.senders, links.receivers)
+    )
+    displacements = torch.cat(
+        [batch.displacements(links), batch.positions.new_zeros(len(atoms), 3)]
+    )
+    return EdgeList(senders, receivers, displacements, owners)
 
 
 def to_nearest(batch: Batch, search: Search, table: Tensor) -> EdgeList:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Search, Wiring
+from symsel.data.spacing import Spacing
+from symsel.data.wiring import Radius, Search, Wiring
 from symsel.groups import Group
-from symsel.models.family import Family, Variant, size_faults
+from symsel.models.family import Family, Variant, cutoff_faults, describe_cutoff
 from symsel.models.rapidash.blueprint import Blueprint
-from symsel.options import Count, Faults
+from symsel.options import Count, Faults, Positive
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -32,6 +33,7 @@ class RapidashFamily(Family):
     version = 1
     groups = ("O3", "SO3")
     tells_mirror_images = False
+    takes_cells = True
     recipe_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.002, "clip": 0.5}
 
     channels: Width | None = None
@@ -42,11 +44,23 @@ class RapidashFamily(Family):
     basis_hidden: Width = 128
     orientations: Annotated[Count, Field(ge=2, le=256)] = 8
     neighbours: Annotated[Count, Field(ge=2)] = 8
+    cutoff: Positive | None = None
+    """For atoms. By default, small molecules are complete graphs."""
+    pooling: Literal["sum", "mean"] | None = None
+    """For atoms. By default, a sum for an extensive target."""
 
     def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
         if shape and shape.is_cloud and self.layers and self.layers % 2 == 0:
             yield ("layers",), "should be odd for clouds: a block for each scale, and one between"
-        yield from size_faults(shape)
+        if shape and shape.is_cloud and self.cutoff:
+            yield ("cutoff",), "is for atoms; in a cloud, 'neighbours' sets the edges"
+        yield from cutoff_faults(shape, self.cutoff)
+
+    def describe(self, shape: DataShape) -> str:
+        if shape.is_cloud:
+            return f"{self.neighbours} neighbours a point"
+        radius = self._radius(shape)
+        return describe_cutoff(shape, radius.cutoff) if radius else "all pairs of atoms"
 
     def count_parameters(self, variant: Variant, shape: DataShape) -> int:
         return self.blueprint(variant, shape).count_parameters(shape)
@@ -67,7 +81,10 @@ class RapidashFamily(Family):
             basis=self.basis,
             basis_hidden=self.basis_hidden,
             blocks=blocks,
-            wiring=self._wiring(shape.largest, blocks) if shape.is_cloud else None,
+            wiring=self._wiring(shape.largest, blocks) if shape.is_cloud else self._radius(shape),
+            summed=shape.is_cloud or (self.pooling == "sum" if self.pooling else shape.extensive),
+            # The paper's kernels see clouds of radius 1, and molecules in ångströms.
+            length=shape.radius if shape.is_cloud else shape.spacing.cutoff / Spacing.cutoff,
         )
         if variant.name == "equivariant":
             return equivariant
@@ -82,6 +99,11 @@ class RapidashFamily(Family):
         return replace(
             scalar, mlp_width=scalar.mlp_width + round(gap / (blocks * (2 * channels + 1)))
         )
+
+    def _radius(self, shape: DataShape) -> Radius | None:
+        if self.cutoff or not shape.small_molecules:
+            return Radius(self.cutoff or shape.spacing.cutoff)
+        return None
 
     def _wiring(self, points: int, blocks: int) -> Wiring:
         searches, size = [], points

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from symsel.data.batches import Batch
 from symsel.data.problem import DataShape
+from symsel.data.wiring import Wiring
 from symsel.models.network import Network
 from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, Blueprint, monomials
-from symsel.models.rapidash.edges import EdgeList, complete_graph, to_nearest
+from symsel.models.rapidash.edges import EdgeList, complete_graph, to_nearest, within_cutoff
 
 
 def fibonacci_sphere(count: int) -> Tensor:
@@ -85,6 +86,7 @@ class RapidashNetwork(Network):
     def __init__(self, blueprint: Blueprint, shape: DataShape) -> None:
         super().__init__()
         self.attribute, self.wiring = blueprint.attribute, blueprint.wiring
+        self.summed, self.length = blueprint.summed, blueprint.length
         self.register_buffer(
             "directions", fibonacci_sphere(blueprint.orientations), persistent=False
         )
@@ -93,7 +95,7 @@ class RapidashNetwork(Network):
         self.sphere_basis = KernelBasis(1, blueprint) if blueprint.orientations > 1 else None
         # On a cloud, every second block leads to a coarser scale.
         self.blocks = nn.ModuleList(
-            Block(blueprint, residual=not (self.wiring and index % 2))
+            Block(blueprint, residual=not (shape.is_cloud and index % 2))
             for index in range(blueprint.blocks)
         )
         self.head = nn.Linear(blueprint.channels, shape.outputs)
@@ -107,9 +109,9 @@ class RapidashNetwork(Network):
         state = embedded[:, None].expand(-1, len(directions), -1)
         for block, (edges, basis) in zip(self.blocks, self._graphs(batch), strict=True):
             state = block(state, edges, basis, sphere, rescale=rescale)
-        return state.new_zeros(len(batch.real), state.shape[2]).index_add_(
-            0, edges.owners, state.mean(1)
-        )
+        total = state.new_zeros(len(batch.real), state.shape[2])
+        total = total.index_add_(0, edges.owners, state.mean(1))
+        return total if self.summed else total / batch.real.sum(1, keepdim=True)
 
     @torch.no_grad()
     def calibrate(self, batch: Batch) -> None:
@@ -126,8 +128,8 @@ class RapidashNetwork(Network):
 
     def _graphs(self, batch: Batch) -> Iterator[tuple[EdgeList, Tensor]]:
         """Each block's edges and their kernel basis."""
-        if self.wiring is None:
-            edges = complete_graph(batch)
+        if not isinstance(self.wiring, Wiring):
+            edges = within_cutoff(batch, batch.links) if batch.links else complete_graph(batch)
             yield from [(edges, self.basis(self._attributes(edges)))] * len(self.blocks)
             return
         for search, table in zip(self.wiring.searches, batch.tables, strict=True):
@@ -136,12 +138,12 @@ class RapidashNetwork(Network):
 
     def _attributes(self, edges: EdgeList) -> Tensor:
         """(edges, orientations, attributes)"""
-        displacements = edges.displacements[:, None]
+        displacements = edges.displacements[:, None] / self.length
         if self.attribute == "displacement":
             return displacements
         if self.attribute == "length":
             return displacements.norm(dim=2, keepdim=True)
-        along = edges.displacements @ self.directions.T
+        along = displacements[:, 0] @ self.directions.T
         across = (displacements - along[..., None] * self.directions).norm(dim=2)
         return torch.stack([along, across], dim=2)
 

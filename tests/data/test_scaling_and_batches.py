@@ -4,32 +4,8 @@ import pytest
 from symsel.data.batches import Batcher
 from symsel.data.problem import Problem, Target
 from symsel.data.scaling import Scaling
-from symsel.data.splits import SPLITS, SplitOptions
+from symsel.data.splits import SPLITS
 from tests.samples import ELEMENTS, gyration, molecules
-
-OFFICIAL = dict(zip(SPLITS, np.split(np.arange(100), [60, 80]), strict=True))
-
-
-@pytest.mark.parametrize("official", [None, OFFICIAL])
-def test_splits_are_disjoint_and_held_out_ones_stay_as_training_grows(official):
-    small, large = (SplitOptions(train=n, val=10, test=15).rows(100, official) for n in (20, 50))
-    assert len(set(np.concatenate(list(large.values())))) == 75
-    assert all(np.array_equal(small[split], large[split][: len(small[split])]) for split in SPLITS)
-
-
-def test_another_seed_stays_within_the_official_splits():
-    first, second = (SplitOptions(test=10, seed=seed).rows(100, OFFICIAL) for seed in (0, 1))
-    assert set(first["test"]) != set(second["test"])
-    assert all(set(second[split]) <= set(OFFICIAL[split]) for split in SPLITS)
-
-
-def test_fractions_and_defaults():
-    def sizes(**options):
-        return [len(rows) for rows in SplitOptions(**options).rows(100, None).values()]
-
-    assert sizes() == [80, 10, 10]
-    assert sizes(train=0.42, val=0.29, test=0.29) == [42, 29, 29]
-    assert sizes(test=30) == [60, 10, 30]
 
 
 @pytest.mark.parametrize("extensive", [True, False])
@@ -61,7 +37,6 @@ def test_standard_values_ignore_unit_and_zero_even_with_an_unseen_element(extens
     ("label", "reason"),
     [
         (lambda s: np.full(len(s), 0.1), "0.1 in every training example"),
-        (lambda s: np.where(s.ids == "7", np.nan, gyration(s)), "not finite in 1 example, first 7"),
         (lambda s: 1.5 * s.sizes, "follows exactly from the composition"),
     ],
 )
@@ -73,6 +48,16 @@ def test_a_target_with_nothing_to_learn_is_refused(label, reason):
         dict.fromkeys(SPLITS, label(structures)),
     )
     assert reason in problem.why_unlearnable()
+
+
+def test_isolated_atoms_settle_what_the_labels_cannot():
+    structures = molecules(50)
+    labels = structures.composition(ELEMENTS) @ [-13.6, -1029.9, -2042.6] + gyration(structures)
+    free, given = (
+        Scaling.fit(structures, labels, elements=(*ELEMENTS, 9), extensive=True, isolated=isolated)
+        for isolated in ({}, {1: -12.0, 9: -2713.5})
+    )
+    assert given.per_element == pytest.approx([*free.per_element[:3], -2713.5])
 
 
 def test_an_epoch_serves_each_structure_once_with_little_padding():

@@ -1,0 +1,99 @@
+"""The commands as Python functions."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from symsel.comparison.study import compare_study
+from symsel.data.contents import Contents
+from symsel.data.targets import Task
+from symsel.errors import InputError
+from symsel.outcome import Outcome
+from symsel.outside.entrant import Entrant
+from symsel.outside.loading import load_entrants
+from symsel.outside.study import score_entrants
+from symsel.result import Result
+from symsel.runner.steps import StoredRun
+from symsel.runner.study import complete, progress_console
+from symsel.spec.document import write_value
+from symsel.spec.loading import dataset_from, load_spec, spec_from
+from symsel.spec.plan import Plan, expand
+from symsel.store import DEFAULT_ROOT, Study
+
+Location = str | os.PathLike[str]
+Models = Location | Result | Mapping[str, Outcome | Sequence[Outcome]]
+
+
+def run(
+    spec: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    set: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    device: str = "auto",
+    by: str | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Train and score what the study lacks. `spec` is a YAML file, or its values."""
+    plan = _plan(spec, set or {})
+    study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
+    complete(plan, study, progress_console(quiet=quiet), jobs=jobs, device=device)
+    runs = {r.id: StoredRun(r, plan.problems[r.target], study.run(r.id)) for r in plan.runs}
+    return Result(compare_study(study, by=by), study.folder, lambda entry: runs[entry.id].outcome())
+
+
+def compare(
+    *models: Models | list[Location],
+    criteria: Sequence[str | Mapping[str, Any]] = (),
+    by: str | None = None,
+    target: str | None = None,
+    task: Task | None = None,
+    out: Location | None = None,
+) -> Result:
+    """Compare prediction files, studies, and outcomes by name; a list of outcomes is seeds."""
+    entrants = list(_entrants(models, target, task))
+    if not entrants:
+        raise InputError("nothing to compare; give files, studies, or {name: outcome}")
+    asked = [criteria] if isinstance(criteria, str) else criteria
+    with nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
+        study = Study(Path(folder).absolute())
+        score_entrants(entrants, study, criteria=asked, name="" if out else "comparison")
+        comparison = compare_study(study, by=by)
+        outcomes = {run.id: study.run(run.id).outcome() for run in comparison.manifest.runs}
+    return Result(comparison, study.folder if out else None, lambda entry: outcomes[entry.id])
+
+
+def read(path: Location, **options: Any) -> Contents:
+    """The structures and keys in the user's files. Options are those of a spec's `dataset`."""
+    return dataset_from({"path": path, **options}).contents
+
+
+def _plan(spec: Location | Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
+    overrides = [f"{key}={write_value(value)}" for key, value in changes.items()]
+    if isinstance(spec, Mapping):
+        return expand(spec_from(spec, overrides))
+    return expand(load_spec(Path(spec), overrides))
+
+
+def _entrants(models: Sequence[Any], target: str | None, task: Task | None) -> Iterator[Entrant]:
+    paths: list[Path] = []
+    named: list[tuple[Any, Any]] = []
+    for item in (one for some in models for one in (some if isinstance(some, list) else [some])):
+        if isinstance(item, Mapping):
+            named += item.items()
+        elif isinstance(item, Result) and item.folder:
+            paths.append(item.folder)
+        elif isinstance(item, str | os.PathLike):
+            paths.append(Path(item))
+        else:
+            given = f"cannot compare this {type(item).__name__}"
+            raise InputError(f"{given}; give files, stored studies, or {{name: outcome}}")
+    yield from load_entrants(paths, target=target, task=task)
+    for name, outcomes in named:
+        for seed, outcome in enumerate(outcomes if isinstance(outcomes, Sequence) else [outcomes]):
+            if not isinstance(outcome, Outcome):
+                raise InputError(f"'{name}' is no Outcome; symsel.capture makes one of a model")
+            yield Entrant.of(str(name), outcome, seed=seed)

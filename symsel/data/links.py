@@ -1,0 +1,86 @@
+"""The pairs of atoms within a cut-off: found once a split, and cut into batches on the device."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from symsel.data.pairs import find_pairs
+from symsel.data.structures import Structures
+
+INSIDE = 1 - 1e-7
+"""A round cut-off often equals a lattice distance, and rounding must not decide such a pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """A batch's pairs, each in both directions. Atoms are counted within their structure."""
+
+    structures: Tensor
+    receivers: Tensor
+    senders: Tensor
+    ranks: Tensor
+    """Each pair's place among those of its receiver."""
+    shifts: Tensor
+    """(pairs, 3) Which image of the sender it is, in lattice vectors."""
+    widest: int
+    """The most pairs that a receiver has."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinkTable:
+    structures: Structures
+    """Wrapped and centred, as the shifts assume."""
+    columns: Tensor
+    """(pairs, 6) Receiver, sender, rank and shift."""
+    counts: NDArray[np.int64]
+    widest: NDArray[np.int64]
+    """Both for each structure."""
+
+    @classmethod
+    def of(cls, structures: Structures, cutoff: float) -> "LinkTable":
+        """Kept for as long as the structures are, since every variant and seed needs the same."""
+        known = _tables.setdefault(structures, {})
+        if cutoff not in known:
+            known[cutoff] = cls._build(structures.wrapped().centred(), cutoff)
+        return known[cutoff]
+
+    @classmethod
+    def _build(cls, structures: Structures, cutoff: float) -> "LinkTable":
+        columns, degrees = [], []
+        for _, chunk in structures.chunks():
+            pairs = find_pairs(chunk, INSIDE * cutoff)
+            firsts = np.repeat(chunk.starts, chunk.sizes)[pairs.receivers]
+            part = np.column_stack(
+                [pairs.receivers - firsts, pairs.senders - firsts, pairs.ranks, pairs.shifts]
+            )
+            columns.append(part.astype(np.int16 if abs(part).max(initial=0) < 2**15 else np.int32))
+            degrees.append(np.bincount(pairs.receivers, minlength=len(chunk.elements)))
+        counts, widest = (
+            total.reduceat(np.concatenate(degrees), structures.starts)
+            for total in (np.add, np.maximum)
+        )
+        return cls(structures, torch.from_numpy(np.concatenate(columns)), counts, widest)
+
+
+class LinkServer:
+    def __init__(self, table: LinkTable, device: torch.device | str) -> None:
+        self._table, self._columns = table, table.columns.to(device)
+        self._counts = torch.tensor(table.counts, device=device)
+        self._starts = self._counts.cumsum(0) - self._counts
+
+    def serve(self, rows: Tensor, host_rows: NDArray[np.int64]) -> Links:
+        counts, total = self._counts[rows], int(self._table.counts[host_rows].sum())
+        owners = torch.repeat_interleave(counts, output_size=total)
+        moves = self._starts[rows] - (counts.cumsum(0) - counts)
+        chosen = torch.arange(total, device=rows.device) + moves.index_select(0, owners)
+        columns = self._columns.index_select(0, chosen)
+        receivers, senders, ranks = columns[:, :3].T.long()
+        widest = max(int(self._table.widest[host_rows].max()), 1)
+        return Links(owners, receivers, senders, ranks, columns[:, 3:], widest)
+
+
+_tables: WeakKeyDictionary[Structures, dict[float, LinkTable]] = WeakKeyDictionary()

@@ -1,0 +1,43 @@
+"""What is allowed in a problem, but should not pass unnoticed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symsel.data.problem import Problem
+from symsel.prose import first_few, listing
+
+FEW_VALUES = 20
+FEW_INDEPENDENT = 10
+
+
+def remarks_on(problem: Problem) -> Iterator[str]:
+    target, train = problem.target, problem.labels["train"]
+    if unseen := sorted(set(problem.shape.elements) - problem.structures["train"].present):
+        yield (
+            f"No training structure has {name_elements(unseen)}, so predictions for the held-out "
+            "ones that do are guesses."
+        )
+    if absent := [name for index, name in enumerate(target.classes) if index not in train]:
+        yield f"No training structure has the {target.name} {first_few(absent, 5)}."
+    if not target.classes and looks_like_class_numbers(train):
+        yield (
+            f"'{target.name}' takes only a few whole values, and is treated as a quantity; "
+            "if they name classes, add 'task: classification'."
+        )
+    groups = problem.groups.get("val")
+    count = len(problem.labels["val"]) if groups is None else len(np.unique(groups))
+    if count < FEW_INDEPENDENT:
+        what = "examples" if groups is None else "independent groups"
+        yield f"Validation has only {count} {what}, so standard errors and ties are rough."
+
+
+def looks_like_class_numbers(values: np.ndarray) -> bool:
+    distinct = np.unique(values)
+    return bool((distinct % 1 == 0).all()) and len(distinct) <= min(FEW_VALUES, len(values) / 4)
+
+
+def name_elements(numbers: list[int]) -> str:
+    from ase.data import chemical_symbols
+
+    return listing([chemical_symbols[number] for number in numbers])

@@ -1,0 +1,164 @@
+"""Contract checks for plugin authors. Each is one line in a test, and raises `AssertionError`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symsel.criteria.interface import Criterion, CriterionError, Score
+from symsel.criteria.scoring import apply
+from symsel.data.dataset import Dataset
+from symsel.data.files.checks import check_structures
+from symsel.data.problem import Problem, Target
+from symsel.data.splits import SPLITS
+from symsel.data.structures import Structures
+from symsel.errors import InputError
+from symsel.groups import GROUPS
+from symsel.models.family import VARIANTS, Family, Variant
+from symsel.outcome import Head, Outcome, Split
+
+SIZE_GAP = 0.25
+CLEARLY_MOVES = 1e-6
+
+
+def check_criterion(criterion: Criterion, outcome: Outcome | None = None) -> None:
+    """Well-formed, repeatable scores, of which only those on `test` depend on test labels.
+
+    By default on a small outcome of each task, of which it may decline one.
+    """
+    outcomes = [outcome] if outcome else [_linear_outcome(1), _linear_outcome(3)]
+    declined = []
+    for each in outcomes:
+        try:
+            scores = apply(criterion, each)
+        except CriterionError as error:
+            declined.append(str(error))
+            continue
+        again = apply(criterion, each)
+        others = np.resize(each.val.targets[:7], each.test.targets.shape)
+        relabelled = apply(criterion, each.changed(test=each.test.changed(targets=others)))
+        for score, repeat, blind in zip(scores, again, relabelled, strict=True):
+            _require(_equal(score, repeat), f"'{score.name}' differs between calls; seed it")
+            leak = f"'{score.name}' on {score.split} reads test labels; give it split='test'"
+            _require(score.split == "test" or _equal(score, blind), leak)
+            _require(np.isfinite(score.value) or score.note, f"'{score.name}' is not finite")
+            if score.terms is not None:
+                matches = np.isclose(score.terms.mean(), score.value)
+                _require(matches, f"'{score.name}' is not the mean of its terms")
+    _require(len(declined) < len(outcomes), f"it declines every outcome: {'; '.join(declined)}")
+
+
+def check_dataset(dataset: Dataset) -> None:
+    """Sound structures, a label for each, the same on every read, and no overlap of splits."""
+    contents, again = dataset.read(), dataset.read()
+    structures = contents.structures
+    count, points = len(structures), int(structures.sizes.sum())
+    shapes = structures.ids.shape, structures.elements.shape, structures.positions.shape
+    _require(shapes == ((count,), (points,), (points, 3)), f"its arrays disagree: {shapes}")
+    _require(structures.positions.dtype == np.float64, "positions should be in float64")
+    _require(len(set(structures.ids.tolist())) == count, "two structures have one id")
+    _require(again.structures.digest == structures.digest, "two reads differ; seed it")
+    for (target, labels), repeat in zip(
+        contents.labels.items(), again.labels.values(), strict=True
+    ):
+        _require(labels.shape == (count,), f"'{target.name}' has shape {labels.shape}")
+        _require(labels.tobytes() == repeat.tobytes(), "two reads differ; seed it")
+    rows = np.concatenate([[], *(contents.official or {}).values()])
+    _require(len(np.unique(rows)) == len(rows), "its official splits overlap")
+    try:
+        check_structures(structures, contents.place)
+    except InputError as error:
+        raise AssertionError(str(error)) from error
+    faults = [problem for _, problem in dataset.faults()]
+    _require(not faults, "; ".join(faults))
+
+
+def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
+    """Each variant has the size and the symmetry that it claims, on small molecules.
+
+    `tolerance` is relative, in float64; raise it for a network that is only nearly equivariant.
+    """
+    problem = Problem(Target("y", extensive=True), dict.fromkeys(SPLITS, _molecules()), {})
+    for group in (GROUPS[name] for name in family.groups):
+        sizes = {}
+        for name in VARIANTS:
+            variant = Variant(name, None if name == "plain" else group, group)
+            sizes[name] = family.count_parameters(variant, problem.shape)
+            for holds, fault in _laws(family, variant, problem, sizes[name], tolerance):
+                _require(holds, f"{name} under {group.name} {fault}")
+        matched = min(sizes.values()) >= (1 - SIZE_GAP) * max(sizes.values())
+        _require(matched, f"the variants' sizes are too far apart for a fair test: {sizes}")
+
+
+def _laws(
+    family: Family, variant: Variant, problem: Problem, size: int, tolerance: float
+) -> Iterator[tuple[Any, str]]:
+    from symsel.training.model import Model
+
+    def built(seed: int, batch_size: int = 8) -> Model:
+        network = family.build(variant, problem.shape, seed=seed).double()
+        return Model(network, problem.shape.elements, None, batch_size)
+
+    def change(other: NDArray[np.float64]) -> float:
+        return float(np.abs(other - outputs).max() / np.abs(outputs).max())
+
+    model, structures = built(0), problem.structures["train"]
+    network, outputs = model.network, model.predict(structures)
+    weights = sum(weight.numel() for weight in network.parameters())
+    yield weights == size, f"has {weights:,} parameters, but count_parameters says {size:,}"
+    yield np.isfinite(outputs).all() and np.ptp(outputs) > 0, "gives constant or unsound outputs"
+    yield change(built(0).predict(structures)) == 0, "differs between builds of one seed"
+    yield change(built(1).predict(structures)) > 0, "ignores its seed"
+    yield change(built(0, 1).predict(structures)) < 1e-9, "depends on the batch or its padding"
+    yield change(model.predict(_reversed(structures))) < 1e-9, "depends on the order of atoms"
+    batch = next(model.batcher(structures).by_size(len(structures)))
+    shifted = network(replace(batch, positions=batch.positions + 1.5)) - network(batch)
+    yield shifted.abs().max() < 1e-9 * np.abs(outputs).max(), "moves under a translation"
+    turns = variant.matched_to.sample(len(structures), np.random.default_rng(0))
+    moved = change(model.predict(structures.transformed(turns)))
+    if variant.name in ("invariant", "equivariant"):
+        yield moved <= tolerance, f"moves by {moved:.1e} under its group"
+    else:
+        yield moved > CLEARLY_MOVES, "is invariant, though it should be free"
+    network(batch).sum().backward()
+    unused = [name for name, weight in network.named_parameters() if weight.grad is None]
+    yield not unused, f"has weights that nothing reads: {unused}"
+
+
+def _molecules() -> Structures:
+    rng, sizes = np.random.default_rng(0), np.arange(1, 9)
+    elements = rng.choice([1, 6, 8], sizes.sum()).astype(np.uint8)
+    return Structures(sizes.astype(str), sizes, elements, rng.normal(size=(sizes.sum(), 3)))
+
+
+def _reversed(structures: Structures) -> Structures:
+    order = np.lexsort([-np.arange(len(structures.elements)), structures.owners])
+    return replace(
+        structures, elements=structures.elements[order], positions=structures.positions[order]
+    )
+
+
+def _linear_outcome(width: int) -> Outcome:
+    rng = np.random.default_rng(0)
+    head = Head(rng.normal(size=(width, 5)), rng.normal(size=width))
+    splits = []
+    for _ in SPLITS:
+        features = rng.normal(size=(200, 5))
+        noisy = head(features) + rng.normal(size=(200, width))
+        targets = noisy.argmax(axis=1) if width > 1 else noisy
+        splits.append(
+            Split(ids=np.arange(200), targets=targets, outputs=head(features), features=features)
+        )
+    train, val, test = splits
+    return Outcome(train, val, test, head, class_names=tuple("abc"[: width * (width > 1)]))
+
+
+def _equal(one: Score, other: Score) -> bool:
+    return bool(np.isclose(one.value, other.value, rtol=1e-9, atol=0, equal_nan=True))
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise AssertionError(fault)

@@ -1,0 +1,188 @@
+import ase.io
+import numpy as np
+import pytest
+from ase import Atoms
+
+from symsel import InputError, read
+from symsel.spec.document import read_value
+from symsel.spec.loading import spec_from
+from symsel.spec.plan import expand
+from symsel.spec.tailoring import tailored_spec
+from tests.data.test_division import trajectory
+from tests.samples import ELEMENTS, gyration, labelled_frames, molecules
+
+STRUCTURES = molecules(60, sizes=(3, 14))
+NAMES = [f"Mol_{number}" for number in range(60)]
+GAPS = 1000 * gyration(STRUCTURES)
+ENERGIES = STRUCTURES.composition(ELEMENTS) @ [-13.6, -1029.9, -2042.6] + gyration(STRUCTURES)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(file="a.xyz", extra=(), **keys):
+    ase.io.write(file, [*extra, *labelled_frames(STRUCTURES, **keys)])
+
+
+def dataset(**options):
+    return spec_from({"dataset": {"path": "a.xyz"} | options}).dataset
+
+
+def problem(**options):
+    [only] = dataset(**options).problems().values()
+    return only
+
+
+def test_a_targets_kind_is_found_out_unless_the_spec_states_it():
+    write(total=ENERGIES, gap=GAPS, kind=["Acid", "base", "acid"] * 20, code=[3, 7] * 30)
+    assert problem(targets="total").target.extensive
+    assert not problem(targets="GAP").target.extensive
+    assert problem(targets="kind").target.classes == ("Acid", "base")
+    assert problem(targets="code").target.classes == ()
+    assert "add 'task: classification'" in " ".join(dataset(targets="code").notes())
+    assert problem(targets={"code": {"task": "classification"}}).target.classes == ("3", "7")
+    for form in ([{"gap": {"unit": "eV", "extensive": True}}], [{"name": "gap", "unit": "eV"}]):
+        target = problem(targets=form).target
+        assert (target.unit, target.extensive) == ("eV", "gap" in form[0])
+
+
+def test_isolated_atoms_feed_the_baseline_and_are_not_scored():
+    lone = Atoms("F", info={"config_type": "IsolatedAtom", "total": -2713.5})
+    write(extra=[lone], total=ENERGIES)
+    found = problem(targets="total")
+    assert found.isolated == {9: -2713.5}
+    assert sum(map(len, found.structures.values())) == 60
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (None, "a.xyz: record 8: 'gap' is missing; .* keys gap and other"),
+        (np.inf, "a.xyz: record 8: 'gap' is 'inf', not a finite number"),
+        ("failed", "a.xyz: record 8: 'gap' is 'failed', not a finite number"),
+    ],
+)
+def test_a_gap_in_a_target_is_named_or_skipped(value, message):
+    frames = labelled_frames(STRUCTURES, gap=GAPS, other=GAPS)
+    frames[7].info = {"other": 1} | ({} if value is None else {"gap": value})
+    ase.io.write("a.xyz", frames)
+    with pytest.raises(InputError, match=message):
+        problem(targets="gap")
+    assert sum(map(len, problem(targets="gap", skip_unlabelled=True).labels.values())) == 59
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "targets: is required; the data has the keys gap, same, name and dipole"),
+        ({"targets": "gapp"}, "did you mean 'gap'. The data has the keys gap, same, name and"),
+        ({"targets": "same"}, "'same' is 2 in every training example.* other keys are gap"),
+        ({"targets": "name"}, "too many for classes"),
+        ({"targets": "dipole"}, "one plain number"),
+        ({"targets": "gap", "split": {"train": 500}}, "asks for 512 examples, but there are 60"),
+        ({"targets": "gap", "split": {"by": "same"}}, "makes 1 group"),
+        ({"targets": "gap", "split": {"by": "nope"}}, "no key 'nope'; it has gap"),
+        ({"targets": "gap", "split": {"given": "name"}}, "record 1: 'Mol_0' is not train, val"),
+        ({"path": "b.xyz"}, "b.xyz does not exist"),
+        ({"path": {"train": "a.xyz", "test": "*.xyz"}}, "given for both train and test"),
+    ],
+)
+def test_a_spec_that_the_data_cannot_serve(options, message):
+    write(gap=GAPS, same=[2] * 60, name=NAMES, dipole=np.column_stack([GAPS] * 3))
+    with pytest.raises(InputError, match=message):
+        problem(**options)
+
+
+def test_splits_by_file_and_by_key_agree():
+    parts = ["train"] * 40 + ["valid"] * 8 + ["test"] * 12
+    write(gap=GAPS, name=NAMES, part=parts)
+    frames = ase.io.read("a.xyz", ":")
+    for part in set(parts):
+        ase.io.write(f"w_{part}.extxyz", [atoms for atoms in frames if atoms.info["part"] == part])
+    routes = (
+        {"split": {"given": "part"}},
+        {"path": "w_*.extxyz"},
+        {"path": {part: f"w_{part}.extxyz" for part in set(parts)}},
+    )
+    for route in routes:
+        found = problem(targets="gap", **route).structures
+        assert (set(found["val"].ids), set(found["test"].ids)) == ({*NAMES[40:48]}, {*NAMES[48:]})
+
+
+def test_an_element_seen_only_in_test_is_remarked_on():
+    write(gap=GAPS)
+    ase.io.write("t.xyz", [Atoms(name, [[0, 0, 0]], info={"gap": 1}) for name in ("Br", "H")])
+    notes = dataset(path={"train": "a.xyz", "test": "t.xyz"}).notes()
+    assert any(note.startswith("No training structure has Br") for note in notes)
+
+
+def sheet(separator=",", number=repr, names=NAMES):
+    rows = [(name, number(gap), "x") for name, gap in zip(names, GAPS.tolist(), strict=True)]
+    return "".join(separator.join(row) + "\n" for row in [("mol", "gap", "note"), *rows[::-1]])
+
+
+def with_comma(value):
+    return repr(value).replace(".", ",")
+
+
+SHEETS = {
+    "clean": sheet(),
+    "windows": "\ufeff" + sheet().replace("\n", "\r\n"),
+    "european": sheet(";", with_comma),
+    "quoted commas": sheet(",", lambda value: f'"{with_comma(value)}"'),
+    "thousands": sheet("\t", lambda value: f"{value:,}"),
+    "capitals": sheet().upper(),
+    "spaces": sheet(" , "),
+    "empty rows": sheet().replace("\n", "\n,,\n\n"),
+    "title": "Band gaps, May\n\n" + sheet(),
+    "padded title": "sep=;\nBand gaps;;\n" + sheet(";") + "Total;;\n",
+    "more rows": sheet() + "other,1,x\n",
+    "from zero": sheet(names=list(map(str, range(60)))),
+    "from one": sheet(names=[f"{number:03}" for number in range(1, 61)]),
+}
+
+
+@pytest.mark.parametrize("form", SHEETS)
+def test_a_table_as_people_save_it(tmp_path, form):
+    write(name=NAMES)
+    (tmp_path / "a.csv").write_text(SHEETS[form], newline="")
+    assert read("a.xyz")["gap"].tolist() == GAPS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (sheet("\t", lambda value: f"{value + 1000:,.0f}"), "for decimals or for thousands"),
+        (sheet() + "Mol_3,5,x\n", "lines 58 and 62 both describe 'mol_3'"),
+        (sheet().replace("Mol_7,", "Mol_77,"), r"record 8 \(Mol_7, which has no row in .*t.csv"),
+        (sheet().replace(repr(GAPS[7].item()), "n/a"), "t.csv: line 54: 'gap' is missing"),
+        (sheet(",", with_comma), "header"),
+        (sheet().replace("Mol_", "x"), "no column .* which are called Mol_0, Mol_1"),
+        (sheet().partition("\n")[2], "has no header"),
+    ],
+    ids=range(7),
+)
+def test_a_doubtful_table_is_refused(tmp_path, text, message):
+    write(name=NAMES)
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        problem(labels="t.csv", targets="gap")
+
+
+def test_a_tailored_spec_suits_small_data_and_survives_odd_names(tmp_path):
+    write("a: #1.xyz", **{"<E>_energy": ENERGIES, "step": range(60), "band_gap": GAPS})
+    spec = spec_from(read_value(tailored_spec(tmp_path / "a: #1.xyz")))
+    found = {name: each.target.extensive for name, each in spec.dataset.problems().items()}
+    assert found == {"<E>_energy": True, "band_gap": False}
+    assert len(expand(spec).runs) == 2 * 4 * 3
+    assert [run.id for run in expand(spec_from(spec.resolved())).runs] == [
+        run.id for run in expand(spec).runs
+    ]
+
+
+def test_a_tailored_spec_splits_a_trajectory_in_blocks(tmp_path):
+    frames = trajectory(300, step=0.03)
+    ase.io.write("md.xyz", labelled_frames(frames, energy=gyration(frames)))
+    assert read_value(tailored_spec(tmp_path / "md.xyz"))["dataset"]["split"]["blocks"] == 15

@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from ase.build import bulk
+
+from symsel.data.contents import Contents
+from symsel.data.division import Pool, divide
+from symsel.data.problem import Target
+from symsel.data.relations import pool_of
+from symsel.data.splits import SPLITS, SplitOptions
+from symsel.data.structures import Structures
+from symsel.data.twins import Twins
+from symsel.errors import InputError
+from tests.models.probing import shuffled, turned
+from tests.samples import clouds_of, crystals, molecules, structures_of
+
+OFFICIAL = dict(zip(SPLITS, np.split(np.arange(100), [60, 80]), strict=True))
+
+
+def rows(given=None, **options):
+    return divide(SplitOptions(**options), Pool(100, given)).rows
+
+
+def division_of(structures, labels=None, official=None, **options):
+    options = SplitOptions(**options)
+    contents = Contents(structures, labels or {}, official)
+    return divide(options, pool_of(contents, options, vetted=False)[0])
+
+
+def with_copies(structures, copies, jitter):
+    """Each structure several times over: turned, moved, reordered and shaken."""
+    originals = np.tile(np.arange(len(structures)), copies)
+    moved = shuffled(turned(structures.select(originals), "O3"))
+    noise = np.random.default_rng(0).normal(size=moved.positions.shape)
+    return replace(moved, positions=moved.positions + 7 + jitter * noise), originals
+
+
+def trajectory(frames, step):
+    walk = np.random.default_rng(0).normal(size=(frames, 8, 3)).cumsum(axis=0) * step
+    positions = (walk + molecules(1, sizes=(8, 9)).positions).reshape(-1, 3)
+    elements = np.full(len(positions), 6, np.uint8)
+    return Structures(np.arange(frames).astype(str), np.full(frames, 8), elements, positions)
+
+
+@pytest.mark.parametrize("given", [None, OFFICIAL])
+def test_splits_are_disjoint_and_held_out_ones_stay_as_training_grows(given):
+    small, large = (rows(given, train=n, val=10, test=15) for n in (20, 50))
+    assert len(set(np.concatenate(list(large.values())))) == 75
+    assert all(np.array_equal(small[split], large[split][: len(small[split])]) for split in SPLITS)
+
+
+def test_another_seed_stays_within_the_official_splits():
+    first, second = (rows(OFFICIAL, test=10, seed=seed) for seed in (0, 1))
+    assert set(first["test"]) != set(second["test"])
+    assert all(set(second[split]) <= set(OFFICIAL[split]) for split in SPLITS)
+
+
+def test_fractions_and_defaults():
+    def sizes(given=None, **options):
+        return [len(split) for split in rows(given, **options).values()]
+
+    assert sizes() == [80, 10, 10]
+    assert sizes(train=0.42, val=0.29, test=0.29) == [42, 29, 29]
+    assert sizes(test=30) == [60, 10, 30]
+    assert sizes({"train": np.arange(70), "test": np.arange(70, 100)}) == [63, 7, 30]
+    with pytest.raises(InputError, match="asks for 110 examples, but there are 100"):
+        sizes(train=90)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_split_has_the_classes_in_their_shares(seed):
+    classes = np.repeat([0, 1, 2], [140, 50, 10])
+    found = divide(SplitOptions(val=0.2, test=0.2, seed=seed), Pool(200, classes=classes)).rows
+    assert [np.bincount(classes[found[split]]).tolist() for split in SPLITS] == [
+        [84, 30, 6],
+        [28, 10, 2],
+        [28, 10, 2],
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_groups_stay_whole(seed):
+    keys = np.random.default_rng(seed).geometric(0.05, 400)
+    found = division_of(molecules(400), {Target("parent"): keys}, by="parent", seed=seed)
+    seen = [set(keys[found.rows[split]]) for split in SPLITS]
+    assert sum(map(len, seen)) == len(set(keys))
+    assert sum(map(len, found.rows.values())) == 400
+    assert 30 <= len(found.rows["test"]) <= 50
+    assert len(set(found.groups["test"])) == len(seen[2])
+
+
+def test_blocks_are_runs_of_consecutive_frames():
+    found = division_of(molecules(200), blocks=20)
+    assert (np.sort(found.rows["test"]).reshape(2, 10) % 10 == np.arange(10)).all()
+
+
+@pytest.mark.parametrize("jitter", [0, 0.004])
+@pytest.mark.parametrize("kind", ["molecules", "crystals", "clouds"])
+def test_the_default_split_keeps_near_copies_together_and_nothing_else(kind, jitter):
+    distinct = {
+        "molecules": lambda: molecules(60, sizes=(5, 30)),
+        "crystals": lambda: crystals(60),
+        "clouds": lambda: clouds_of(np.random.default_rng(0).normal(size=(60, 128, 3))),
+    }[kind]()
+    assert not Twins.find(distinct).exist
+    structures, originals = with_copies(distinct, 3, jitter)
+    found = division_of(structures).rows
+    assert [len(set(originals[found[split]])) for split in SPLITS] == [48, 6, 6]
+    apart = division_of(structures, duplicates="ignore").rows
+    assert set(originals[apart["test"]]) & set(originals[apart["train"]])
+
+
+def test_a_dense_trajectory_is_cut_in_blocks_with_a_gap_round_them():
+    found = division_of(trajectory(2000, step=0.002))
+    train, test = found.rows["train"], found.rows["test"]
+    assert len(train) > 1200
+    assert np.abs(train[:, None] - test).min() > 2
+    assert "near-identical to a held-out one" in found.notes[0]
+
+
+@pytest.mark.parametrize("amplitude", [0.03, 0.1])
+def test_independent_frames_of_a_symmetric_crystal_are_not_twins(amplitude):
+    frames = [bulk("Si", cubic=True) for _ in range(500)]
+    for seed, atoms in enumerate(frames):
+        atoms.rattle(amplitude, seed)
+    assert len(division_of(structures_of(frames)).rows["train"]) > 380
+
+
+def test_a_trajectory_is_split_in_blocks_even_where_no_frames_are_twins():
+    found = division_of(trajectory(400, step=0.05))
+    assert np.count_nonzero(np.diff(np.sort(found.rows["test"])) > 1) <= 1
+
+
+def test_a_given_split_is_kept_but_its_leak_is_counted():
+    structures, _ = with_copies(molecules(50, sizes=(5, 20)), 2, 0.001)
+    found = division_of(structures, official={"train": np.arange(90), "test": np.arange(90, 100)})
+    assert sorted(found.rows["test"]) == list(range(90, 100))
+    assert sum(int(note.split()[0]) for note in found.notes) == 10

@@ -1,0 +1,53 @@
+"""The checks for plugin authors pass what is built in, and catch what is broken."""
+
+from dataclasses import replace
+
+import pytest
+
+from symsel import Contents, Criterion, Dataset, Score, Target
+from symsel.models.irreps.family import IrrepsFamily
+from symsel.models.rapidash.family import RapidashFamily
+from symsel.plugins import CRITERIA
+from symsel.spec.schema import DEFAULT_CRITERIA
+from symsel.testing import check_criterion, check_dataset, check_family
+from tests.samples import gyration, molecules
+
+SMALL = {"family": "irreps", "irreps": "8x0e + 4x1o"}
+
+
+class Peeking(Criterion):
+    def score(self, outcome):
+        yield Score("peek", outcome.test.targets.mean(), better="lower", split="val")
+
+
+class Blobs(Dataset):
+    seed: int | None = 0
+
+    def read(self):
+        structures = molecules(40, self.seed)
+        return Contents(structures, {Target("size"): gyration(structures)})
+
+
+class Pretender(IrrepsFamily):
+    def blueprint(self, variant, shape):
+        return super().blueprint(replace(variant, name="plain"), shape)
+
+
+@pytest.mark.parametrize("name", DEFAULT_CRITERIA)
+def test_built_in_criteria_keep_the_contract(name):
+    check_criterion(CRITERIA.find(name)())
+
+
+def test_built_in_families_keep_the_contract():
+    check_family(IrrepsFamily(**SMALL))
+    check_family(RapidashFamily(family="rapidash", channels=16, layers=2, basis=8), tolerance=0.3)
+
+
+def test_each_check_catches_a_fault():
+    with pytest.raises(AssertionError, match="'peek' on val reads test labels"):
+        check_criterion(Peeking())
+    check_dataset(Blobs(name="blobs"))
+    with pytest.raises(AssertionError, match="two reads differ"):
+        check_dataset(Blobs(name="blobs", seed=None))
+    with pytest.raises(AssertionError, match="invariant under O3 moves by"):
+        check_family(Pretender(**SMALL))
