@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from symsel.comparison.study import compare_study
 from symsel.data.contents import Contents
@@ -17,7 +17,7 @@ from symsel.outside.loading import load_entrants
 from symsel.outside.study import score_entrants
 from symsel.result import Result
 from symsel.runner.steps import StoredRun
-from symsel.runner.study import complete, progress_console
+from symsel.runner.study import Execution, complete, progress_console
 from symsel.spec.document import write_value
 from symsel.spec.loading import dataset_from, load_spec, spec_from
 from symsel.spec.plan import Plan, expand
@@ -34,15 +34,19 @@ def run(
     set: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     device: str = "auto",
+    engine: Literal["local", "slurm"] = "local",
     by: str | None = None,
     quiet: bool = False,
 ) -> Result:
     """Train and score what the study lacks. `spec` is a YAML file, or its values."""
     plan = _plan(spec, set or {})
     study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
-    complete(plan, study, progress_console(quiet=quiet), jobs=jobs, device=device)
+    execution = Execution(engine, jobs, device)
+    manifest, _ = complete(plan, study, progress_console(quiet=quiet), execution)
     runs = {r.id: StoredRun(r, plan.problems[r.target], study.run(r.id)) for r in plan.runs}
-    return Result(compare_study(study, by=by), study.folder, lambda entry: runs[entry.id].outcome())
+    return Result(
+        compare_study(study, manifest, by=by), study.folder, lambda entry: runs[entry.id].outcome()
+    )
 
 
 def compare(

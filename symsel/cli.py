@@ -18,6 +18,11 @@ from symsel.report.formats import Format, Picture
 if TYPE_CHECKING:
     from symsel.comparison.study import Comparison
 
+HOW_TO_GO_ON = {
+    "local": "Stopped. Finished runs and checkpoints are kept; the same command goes on.",
+    "slurm": "Stopped. Submitted jobs go on: the same command follows them, and scancel ends them.",
+}
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -65,19 +70,38 @@ def run(
         Option(min=1, metavar="N", help="Runs at a time.  [default: one a core, or GPU]"),
     ] = None,
     device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    engine: Annotated[Literal["local", "slurm"], Option(help="Where runs are done.")] = "local",
+    sbatch: Annotated[
+        list[str] | None,
+        Option("--slurm", metavar="KEY=VALUE", help="An sbatch option, throttle or a setup line."),
+    ] = None,
+    wait: Annotated[bool, Option(help="Follow Slurm jobs until they end.")] = True,
+    checkpoint_every: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="How much training a fault may cost.")
+    ] = 60,
 ) -> None:
     """Train and score what the study lacks, then compare the models."""
     from symsel.comparison.study import compare_study
     from symsel.report.listings import list_runs
     from symsel.runner.backlog import backlog
-    from symsel.runner.study import briefing, complete, displacement, progress_console, summary
+    from symsel.runner.study import (
+        Execution,
+        briefing,
+        complete,
+        displacement,
+        progress_console,
+        summary,
+    )
     from symsel.spec.loading import load_spec
     from symsel.spec.plan import expand
+    from symsel.spec.slurm import as_overrides
     from symsel.store import DEFAULT_ROOT, Study
 
     console = progress_console()
-    with _plain_failures(interrupted="Stopped. Finished runs are kept; the same command goes on."):
-        plan = expand(load_spec(spec, overrides or ()))
+    with _plain_failures(interrupted=HOW_TO_GO_ON[engine]):
+        if engine == "local" and (sbatch or not wait):
+            raise InputError("--slurm and --no-wait are for --engine slurm; add that")
+        plan = expand(load_spec(spec, [*(overrides or ()), *as_overrides(sbatch or ())]))
         study = Study(out or DEFAULT_ROOT / plan.spec.name)
         if dry_run:
             study.check_usable("run")
@@ -87,8 +111,10 @@ def run(
             if notice := displacement(plan, study):
                 console.print(notice, style="yellow")
             return
-        failures = complete(plan, study, console, jobs=jobs, device=device)
-        print(Format.TABLE.render(compare_study(study), colour=_wants_colour()), end="")
+        execution = Execution(engine, jobs, device, checkpoint_every, wait)
+        manifest, failures = complete(plan, study, console, execution)
+        if wait:
+            _deliver(compare_study(study, manifest), None, None, everything=False, force=False)
     if failures:
         console.print(
             "Some steps failed, and the rest is kept; the same command tries those again.",
@@ -108,6 +134,7 @@ By = Annotated[
     str | None,
     Option(metavar="SCORE", help="The score that recommends.  [default: mae, or accuracy]"),
 ]
+Force = Annotated[bool, Option("--force", help="Replace a file that symsel did not write.")]
 Everything = Annotated[
     bool, Option("--all", help="Show the lesser scores too, and standard errors.")
 ]
@@ -120,6 +147,7 @@ def report(
     output: Output = None,
     by: By = None,
     everything: Everything = False,
+    force: Force = False,
 ) -> None:
     """Print the comparison of a study."""
     from symsel.comparison.study import compare_study
@@ -127,7 +155,7 @@ def report(
 
     with _plain_failures():
         comparison = compare_study(Study(folder) if folder else Study.latest(), by=by)
-        _deliver(comparison, form, output, everything)
+        _deliver(comparison, form, output, everything, force)
 
 
 @app.command()
@@ -149,6 +177,7 @@ def compare(
     output: Output = None,
     by: By = None,
     everything: Everything = False,
+    force: Force = False,
     target: Annotated[
         str | None, Option(metavar="NAME", help="Which of a study's targets to take.")
     ] = None,
@@ -164,11 +193,9 @@ def compare(
     from symsel.store import Study
 
     with _plain_failures():
-        if output and output.exists() and any(f.exists() and output.samefile(f) for f in files):
-            raise InputError(f"--output {output} is one of the files to compare; name another")
         entrants = list(load_entrants(files, target=target, task=task))
         failures = score_entrants(entrants, Study(out), criteria=criteria or ())
-        _deliver(compare_study(Study(out), by=by), form, output, everything)
+        _deliver(compare_study(Study(out), by=by), form, output, everything, force)
     if failures:
         print(f"A criterion failed; its traceback is under {out}.", file=sys.stderr)
         raise typer.Exit(1)
@@ -182,6 +209,7 @@ def figures(
         Path | None, Option(metavar="DIR", help="Where they go.  [default: figures/ in the study]")
     ] = None,
     everything: Everything = False,
+    force: Force = False,
 ) -> None:
     """Draw the figures of a study, and print where they are."""
     from symsel.comparison.study import compare_study
@@ -191,9 +219,24 @@ def figures(
     with _plain_failures():
         study = Study(folder) if folder else Study.latest()
         files = save_figures(
-            compare_study(study), output or study.figures, form, everything=everything
+            compare_study(study), output or study.figures, form, everything=everything, force=force
         )
         print(*files, sep="\n")
+
+
+@app.command()
+def status(
+    folder: StudyFolder = None,
+    form: Annotated[Literal["table", "json"], Option("--format")] = "table",
+) -> None:
+    """Show each run as queued, running, done or failed, with the reason and its log."""
+    from symsel.report.listings import list_statuses, statuses_as_json
+    from symsel.runner.status import statuses
+    from symsel.store import Study
+
+    with _plain_failures():
+        found = list(statuses(Study(folder) if folder else Study.latest()))
+        print(statuses_as_json(found) if form == "json" else list_statuses(found))
 
 
 @app.command()
@@ -239,13 +282,18 @@ def init(
 
 
 def _deliver(
-    comparison: "Comparison", form: Format | None, output: Path | None, everything: bool
+    comparison: "Comparison",
+    form: Format | None,
+    output: Path | None,
+    everything: bool,
+    force: bool,
 ) -> None:
     colour = output is None and _wants_colour()
     text = (form or Format.of_file(output)).render(comparison, everything=everything, colour=colour)
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(text, encoding="utf-8")
+        from symsel.exports import export
+
+        export({output: text.encode()}, force=force)
     else:
         print(text, end="")
 

@@ -16,6 +16,10 @@ class SpecFault(InputError):
         self.key = key
 
 
+class StepError(Exception):
+    """A training or a scoring cannot be done, for a reason that needs no traceback."""
+
+
 def suggest(given: object, valid: Iterable[str]) -> str:
     """Name the valid choice nearest to `given`, or all of them when none is near."""
     by_lower_case = {name.lower(): name for name in valid}
@@ -34,5 +38,6 @@ def find_name(given: str, names: Iterable[str]) -> str | None:
 
 
 def describe(error: BaseException) -> str:
-    """One line for an exception that came from code we do not control."""
-    return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    """One line for an exception that may have come from code we do not control."""
+    text = str(error) if isinstance(error, StepError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split()).removesuffix(":")

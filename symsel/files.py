@@ -1,11 +1,13 @@
 """Writing a file so that nobody ever sees half of it, and arrays with no pickle."""
 
+import errno
 import os
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 from zipfile import BadZipFile
 
@@ -13,6 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 PARTIAL_SUFFIX = ".symsel-partial"
+# A flipped bit in a header reads as an unknown method, or as encryption.
+ZIP_DAMAGE = (BadZipFile, EOFError, zlib.error, NotImplementedError, RuntimeError, TokenError)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+MOST_UNPACKED_BYTES = 2**35
+SMALL_WHEN_UNPACKED, MOST_GROWTH = 2**28, 200
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    """Real data shrinks by ten times or so, and only a bomb by hundreds."""
+    if size > min(max(MOST_GROWTH * packed, SMALL_WHEN_UNPACKED), MOST_UNPACKED_BYTES):
+        raise ValueError(
+            f"it unpacks to more than the limit, which is {MOST_GROWTH} times its size and at most "
+            f"{MOST_UNPACKED_BYTES // 2**30} GiB; unpack the part that you need"
+        )
 
 
 @contextmanager
@@ -35,6 +51,8 @@ def read_arrays(stream: BinaryIO) -> dict[str, NDArray[Any]]:
     arrays = {}
     try:
         with np.lib.npyio.NpzFile(stream) as archive:
+            entries = archive.zip.infolist() if archive.zip else []
+            check_unpacked(sum(e.file_size for e in entries), sum(e.compress_size for e in entries))
             for name in archive:
                 try:
                     arrays[name] = np.asarray(archive[name])
@@ -45,7 +63,7 @@ def read_arrays(stream: BinaryIO) -> dict[str, NDArray[Any]]:
                         f"'{name}' is a pickled array of objects, which could run code; save it "
                         "as numbers, or as text with .astype(str)"
                     ) from error
-    except (BadZipFile, EOFError, zlib.error) as error:
+    except (*ZIP_DAMAGE, MemoryError) as error:
         raise ValueError("it is cut short, or is no .npz file; write it again") from error
     return arrays
 

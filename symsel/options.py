@@ -1,6 +1,7 @@
 """The base of everything that a spec configures, and field types that they share."""
 
 import os
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -34,10 +35,9 @@ def _refuse_boolean(value: Any) -> Any:
     return value
 
 
-def _refuse_repeats(items: list[Item]) -> list[Item]:
-    for place, item in enumerate(items):
-        if item in items[:place]:
-            raise ValueError(f"'{item}' is listed twice")
+def refuse_repeats(items: list[Item]) -> list[Item]:
+    if repeated := [item for item, count in Counter(items).items() if count > 1]:
+        raise ValueError(f"'{repeated[0]}' is listed twice")
     return items
 
 
@@ -57,5 +57,5 @@ Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
 Count = Annotated[Whole, Field(ge=1)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
-Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_refuse_repeats)]
+Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(refuse_repeats)]
 Names = Annotated[Distinct[Item], BeforeValidator(_wrap_lone_name)]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from symsel.comparison.study import compare_study
 from symsel.data.files.arrays import ArrayNames
@@ -95,7 +94,7 @@ def load_model(
             raise InputError(f"no model is recommended for {chosen.name}; name one")
     run = stored.run(manifest.run(chosen.name, model, seed).id)
     again = f"{model} in {folder} is not trained, or is damaged; run its spec again"
-    if (training := run.training()) is None:
+    if (training := run.training()) is None or run.weights in run.damaged():
         raise InputError(again)
     design = training.design
     family = FAMILIES.find(design.family["family"]).model_validate(design.family)
@@ -105,10 +104,7 @@ def load_model(
         raise InputError(f"{changed}; load it with {versions}, or run its spec again")
     network = family.build(design.variant, design.shape, seed=training.seed)
     fresh = Model(network, design.shape.elements, design.scaling, design.batch_size)
-    try:
-        return Predictor(model, chosen, fresh.with_weights(run.weights), design)
-    except (OSError, SafetensorError) as error:
-        raise InputError(again) from error
+    return Predictor(model, chosen, fresh.with_weights(run.weights), design)
 
 
 def _as_structures(given: Any, points: int) -> Structures:

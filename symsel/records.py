@@ -1,9 +1,9 @@
 """The typed records that a study keeps as JSON."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from symsel.data.problem import DataShape, Target
 from symsel.data.scaling import Scaling
@@ -12,6 +12,9 @@ from symsel.models.family import Variant
 from symsel.prose import listing
 
 FORMAT_VERSION = 1
+KEY = "[0-9a-f]{16}"
+Key = Annotated[str, Field(pattern=f"^{KEY}$")]
+"""It names a file or folder, and so must not be able to leave the study."""
 
 
 class Record(BaseModel):
@@ -19,7 +22,7 @@ class Record(BaseModel):
 
 
 class RunEntry(Record):
-    id: str
+    id: Key
     target: str
     model: str
     seed: int
@@ -45,7 +48,7 @@ class Manifest(Record):
     targets: list[Target]
     trivial_predictors: dict[str, str]
     """For each target, what predicts it with no network."""
-    score_keys: dict[str, str]
+    score_keys: dict[str, Key]
     """For each criterion, what its scores are kept by."""
     runs: list[RunEntry]
 
@@ -84,6 +87,20 @@ class Design(Record):
     """Whether its clouds were each scaled to radius 1."""
 
 
+class Stamp(Record):
+    """A file as it was written."""
+
+    size: int
+    modified: int
+    crc32: int
+
+
+class Job(Record):
+    id: str
+    name: str
+    batch: Key
+
+
 class TrainingRecord(Record):
     """How one run was trained. It is written last, so it also says that the run is whole."""
 
@@ -98,3 +115,4 @@ class TrainingRecord(Record):
     train_loss: list[float]
     val_error: list[float]
     """One value an epoch: the mean absolute error, or the share of wrong classes."""
+    files: dict[str, Stamp] = Field(default_factory=dict)

@@ -4,10 +4,23 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 COMMAND = [sys.executable, "-m", "symsel"]
+
+
+def workers_of(process):
+    """Its own children that do runs."""
+    found = []
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children():
+            with suppress(psutil.Error):
+                found += [child] * ("popen_loky" in " ".join(child.cmdline()))
+    return found
 
 
 @dataclass
@@ -52,6 +65,12 @@ class Workspace:
 
         text = self.symsel("report", "--format", "json", *arguments).stdout
         return json.loads(text, parse_constant=refuse)
+
+    def status(self):
+        return json.loads(self.symsel("status", "--format", "json").stdout)["runs"]
+
+    def states(self):
+        return {run["model"]: run["state"] for run in self.status()}
 
     def weights(self):
         """When each model was trained."""

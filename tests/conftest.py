@@ -17,6 +17,8 @@ def isolated(tmp_path_factory):
     torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        # A worker for each of the tiny spec's runs, and one thread for each, on any machine.
+        patch.setenv("LOKY_MAX_CPU_COUNT", "2")
         yield
 
 
@@ -25,6 +27,11 @@ def first_run(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("first"))
     write_tiny_spec(workspace.folder)
     return workspace, workspace.symsel("run", "spec.yaml")
+
+
+@pytest.fixture
+def unbroken(first_run):
+    return first_run[0]
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The comparison of a stored study: a block for each target."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -45,6 +45,11 @@ class Block:
     recommendation: Recommendation
     gaps: Sequence[str]
     """What failed or has not been done."""
+    unfinished: Collection[str] = ()
+    """The criteria that some run lacks."""
+
+    def is_whole(self, column: Column) -> bool:
+        return column.criterion not in self.unfinished
 
 
 @dataclass(frozen=True)
@@ -63,15 +68,20 @@ class _Result:
     gaps: Sequence[str]
 
 
-def compare_study(study: Study, *, by: str | None = None) -> Comparison:
-    manifest = study.manifest()
+def compare_study(
+    study: Study, manifest: Manifest | None = None, *, by: str | None = None
+) -> Comparison:
+    """A command gives its own manifest, since another may since have replaced it."""
+    manifest = manifest or study.manifest()
     blocks = [
         _block(study, manifest, target, by or ("accuracy" if target.classes else "mae"))
         for target in manifest.targets
     ]
     if by and (columns := [column for block in blocks for column in block.columns]):
         check_deciding_score(columns, by)
-    return Comparison(manifest, blocks, agreements([block.columns for block in blocks]))
+    # A score that met only some of the models says nothing of how well it chooses.
+    whole = [[column for column in block.columns if block.is_whole(column)] for block in blocks]
+    return Comparison(manifest, blocks, agreements(whole))
 
 
 def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
@@ -88,17 +98,21 @@ def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
     recommendation = recommend(
         columns, reference, by=by, caveats=list(_caveats(models, results, by))
     )
-    return Block(target, models, columns, predictor, reference, recommendation, _gaps(results))
+    runs = [result for seeds in results.values() for result in seeds]
+    unfinished = {name for name in manifest.score_keys if any(name not in r.scores for r in runs)}
+    gaps = _gaps(results)
+    return Block(target, models, columns, predictor, reference, recommendation, gaps, unfinished)
 
 
 def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
     folder = study.run(entry.id)
 
     def gap(what: str, step: str) -> str:
-        reason = folder.failure(step)
-        return (
-            f"{what} failed ({reason})" if reason else f"{what} is not done, or its file is damaged"
-        )
+        if reason := folder.failure(step):
+            return f"{what} failed ({reason})"
+        if damaged := folder.damaged([step]):
+            return f"{damaged[0].relative_to(study.folder)} is damaged; run the spec again"
+        return f"{what} is not done"
 
     if (training := folder.training()) is None and manifest.command == "run":
         return _Result(entry, None, {}, None, [gap("training", TRAINING)])
@@ -108,7 +122,9 @@ def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
             gaps.append(gap(f"criterion '{criterion}'", key))
         else:
             scores[criterion] = stored
-    return _Result(entry, training, scores, folder.scores(REFERENCE), gaps)
+    if (reference := folder.scores(REFERENCE)) is None and not gaps:
+        gaps.append(gap("the trivial predictor", REFERENCE))
+    return _Result(entry, training, scores, reference, gaps)
 
 
 def _summarise(seeds: Sequence[_Result]) -> ModelSummary:

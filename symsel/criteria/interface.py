@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from symsel.data.splits import SPLITS, SplitName
+from symsel.errors import StepError
 from symsel.options import Options
 from symsel.outcome import Need, Outcome
 
@@ -18,7 +19,7 @@ Groups = NDArray[Any] | None
 RESAMPLES = 400
 
 
-class CriterionError(Exception):
+class CriterionError(StepError):
     """A criterion cannot score this outcome, for the reason given."""
 
 

@@ -1,7 +1,6 @@
 """Applying a criterion, and holding it to its contract."""
 
 from symsel.criteria.interface import Criterion, CriterionError, Score
-from symsel.errors import describe
 from symsel.outcome import Lacking, Outcome
 
 
@@ -20,8 +19,3 @@ def apply(criterion: Criterion, outcome: Outcome) -> list[Score]:
         seen.add((score.name, score.split))
     groups = {name: split.groups for name, split in outcome.splits.items()}
     return [score.by_groups(groups.get(score.split)) for score in scores]
-
-
-def reason_for(error: BaseException) -> str:
-    """One line; a criterion's own refusal needs no name of a type before it."""
-    return " ".join(str(error).split()) if isinstance(error, CriterionError) else describe(error)

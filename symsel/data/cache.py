@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from symsel.files import write_arrays
+from symsel.files import ZIP_DAMAGE, write_arrays
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -35,7 +34,7 @@ def remembered(name: str, key: str, work: Callable[[], Arrays]) -> Arrays:
     digest = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
     cached = cache_folder() / f"{name}-{digest[:16]}.npz"
     # The cache only saves time: one that is missing, damaged or read-only stops nothing.
-    with suppress(OSError, ValueError, EOFError, BadZipFile), cached.open("rb") as stream:
+    with suppress(OSError, ValueError, *ZIP_DAMAGE), cached.open("rb") as stream:
         return dict(np.load(stream))
     arrays = work()
     with suppress(OSError):

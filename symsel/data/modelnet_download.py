@@ -4,10 +4,11 @@ import hashlib
 import sys
 import tempfile
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 from symsel.data.cache import cache_folder
 from symsel.errors import InputError
+from symsel.files import check_unpacked
 
 URL = (
     "https://github.com/ma-xu/pointMLP-pytorch/releases/download/"
@@ -49,15 +50,18 @@ def download() -> None:
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            unzip = pooch.Unzip(extract_dir="unpacked")
-            pooch.retrieve(
-                URL, None, "archive.zip", scratch, unzip, progressbar=sys.stderr.isatty()
+            file = pooch.retrieve(
+                URL, None, "archive.zip", scratch, None, None, sys.stderr.isatty()
             )
+            with ZipFile(file) as archive:
+                unpacked_size = sum(entry.file_size for entry in archive.infolist())
+                check_unpacked(unpacked_size, Path(file).stat().st_size)
+                archive.extractall(Path(scratch, "unpacked"))  # It lets no name lead outside.
             unpacked = Path(scratch, "unpacked", FOLDER)
             if unsound := [name for name in CHECKSUMS if not _is_sound(unpacked, name)]:
                 raise _advice(f"{unsound[0]} does not match its checksum")
             unpacked.rename(folder)
-    except (OSError, BadZipFile) as error:
+    except (OSError, ValueError, BadZipFile) as error:
         raise _advice(type(error).__name__) from error
 
 

@@ -10,6 +10,8 @@ from symsel.errors import InputError
 
 MOST_IMAGES = 100_000
 """Copies of a cell that a cut-off may span."""
+MOST_PAIRS = 50_000_000
+"""In one structure."""
 
 Indices = NDArray[np.int64]
 
@@ -55,12 +57,7 @@ def _search_cells(structures: Structures, cutoff: float) -> Pairs:
     from vesin import NeighborList
 
     cells = np.zeros((len(structures), 3, 3)) if structures.cells is None else structures.cells
-    images = np.prod(1 + 2 * cutoff * np.linalg.norm(np.linalg.pinv(cells), axis=1), axis=1)
-    if images.max() > MOST_IMAGES:
-        raise InputError(
-            f"a cut-off of {cutoff:.3g} spans over {MOST_IMAGES:,} copies of the cell of "
-            f"{structures.ids[images.argmax()]}; check that cell's unit, and model.cutoff"
-        )
+    _check_size(structures, cells, cutoff)
     search = NeighborList(cutoff=cutoff, full_list=True, sorted=True, n_threads=1)
     each = np.split(structures.centred().positions, structures.starts[1:])
     found = [
@@ -70,3 +67,18 @@ def _search_cells(structures: Structures, cutoff: float) -> Pairs:
     ends, shifts, distances = (np.concatenate(part) for part in zip(*found, strict=True))
     firsts = np.repeat(structures.starts, [len(part[0]) for part in found])
     return Pairs(ends[:, 0] + firsts, ends[:, 1] + firsts, shifts, distances)
+
+
+def _check_size(structures: Structures, cells: NDArray[np.float64], cutoff: float) -> None:
+    """By an estimate, since the search itself would exhaust the memory."""
+    spans = cutoff * np.linalg.norm(np.linalg.pinv(cells), axis=1)
+    images = np.prod(1 + 2 * spans, axis=1)
+    for row in np.flatnonzero((images > MOST_IMAGES) | (structures.sizes**2 * images > MOST_PAIRS)):
+        boxes = np.floor(structures.select(np.array([row])).wrapped().positions / cutoff)
+        crowding = np.square(np.unique(boxes, axis=0, return_counts=True)[1]).sum()
+        if images[row] > MOST_IMAGES or 4 * crowding * spans[row].clip(min=1).prod() > MOST_PAIRS:
+            raise InputError(
+                f"structure {structures.ids[row]} has too many pairs of atoms within {cutoff:.3g}: "
+                f"the limit is {MOST_PAIRS:,}, in {MOST_IMAGES:,} copies of its cell; check its "
+                "unit, and model.cutoff"
+            )

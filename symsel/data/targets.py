@@ -13,7 +13,7 @@ from symsel.data.scaling import Scaling
 from symsel.data.structures import Structures
 from symsel.errors import InputError
 from symsel.numerals import are_numbers, to_numbers, to_text
-from symsel.options import Options
+from symsel.options import Options, refuse_repeats
 
 Task = Literal["regression", "classification"]
 
@@ -51,9 +51,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _refuse_repeats(targets: list[TargetOptions]) -> list[TargetOptions]:
-    names = [target.name for target in targets]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"'{repeated[0]}' is listed twice")
+    refuse_repeats([target.name for target in targets])
     return targets
 
 

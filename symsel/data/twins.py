@@ -67,7 +67,9 @@ class Twins:
         def search() -> Arrays:
             targets = self.prints[np.unique(self.kinds[others])]
             return {
-                "gaps": _nearest(self.prints[self.kinds[rows]], targets, [1], self.reach)[0][:, 0]
+                "gaps": _nearest(
+                    self.prints[self.kinds[rows]], targets, [1], self.reach, slack=0.5
+                )[0][:, 0]
             }
 
         key = self.digest + rows.tobytes().hex() + "/" + others.tobytes().hex()
@@ -102,18 +104,18 @@ def _search(structures: Structures) -> Arrays:
     one, other = np.random.RandomState(0).randint(len(points), size=(2, 1000))
     gaps = np.linalg.norm(points[one] - points[other], axis=1)
     reach = min(NEAR, OF_A_USUAL_GAP * float(np.median(gaps[gaps > 0]))) if gaps.any() else NEAR
-    distances, found = _nearest(points, points, range(2, MOST_LINKS + 2), reach)
+    distances, found = _nearest(points, points, range(2, MOST_LINKS + 2), reach, SEARCH_SLACK)
     near = np.isfinite(distances)
     links = np.array([near.nonzero()[0], found[near]])
     return {"kinds": kinds, "links": links, "prints": points, "reach": np.array(reach)}
 
 
 def _nearest(
-    queries: Array, points: Array, ranks: Sequence[int], reach: float
+    queries: Array, points: Array, ranks: Sequence[int], reach: float, slack: float
 ) -> tuple[Array, Indices]:
     from scipy.spatial import KDTree
 
-    return KDTree(points, 32).query(queries, ranks, SEARCH_SLACK, distance_upper_bound=reach)
+    return KDTree(points, 32).query(queries, ranks, slack, distance_upper_bound=reach)
 
 
 def _of_atoms(structures: Structures, spacing: Spacing, frequency: float) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
+from symsel.data.pairs import MOST_PAIRS
 from symsel.data.problem import DataShape
 from symsel.groups import Group
 from symsel.options import Faults, Options
@@ -55,6 +56,10 @@ class Family(Options):
         """What its defaults come to on this data, for the user to see."""
         return ""
 
+    def cost(self, variant: Variant, shape: DataShape) -> float:
+        """Roughly how long an example takes, beside the other variants. The longest start first."""
+        return {"equivariant": 2.0, "invariant": 0.8}.get(variant.name, 1.0)
+
     @abstractmethod
     def count_parameters(self, variant: Variant, shape: DataShape) -> int: ...
 
@@ -69,8 +74,9 @@ def cutoff_faults(shape: DataShape | None, cutoff: float | None) -> Faults:
     if cutoff <= shape.spacing.nearest:
         nearest = f"a typical atom's nearest neighbour is {shape.spacing.nearest:.2g} away"
         yield ("cutoff",), f"{cutoff:g} leaves most atoms alone, since {nearest}; {suited}"
-    if shape.crowd(cutoff) > MOST_NEIGHBOURS:
-        yield ("cutoff",), f"gives an atom over {MOST_NEIGHBOURS:,} neighbours, the limit; {suited}"
+    if shape.crowd(cutoff) > min(MOST_NEIGHBOURS, MOST_PAIRS / max(shape.largest, 1)):
+        limits = f"{MOST_NEIGHBOURS:,} neighbours an atom or {MOST_PAIRS:,} pairs a structure"
+        yield ("cutoff",), f"passes the limit of {limits}; {suited}"
 
 
 def describe_cutoff(shape: DataShape, cutoff: float) -> str:

@@ -12,9 +12,9 @@ import numpy as np
 
 from symsel.criteria.error import Error
 from symsel.criteria.interface import Criterion, CriterionError, Score
-from symsel.criteria.scoring import apply, reason_for
+from symsel.criteria.scoring import apply
 from symsel.data.problem import Target
-from symsel.errors import InputError
+from symsel.errors import InputError, describe
 from symsel.outcome import Lacking, Outcome
 from symsel.outside.alignment import align
 from symsel.outside.entrant import Entrant
@@ -102,8 +102,8 @@ def _score(name: str, criterion: Criterion, runs: Runs, study: Study, asked: boo
         except Lacking as error:
             raise _LeftOut(f"{error}, {_not_given([entrant.model], runs)}") from error
         except (Exception, SystemExit) as error:
-            declined += [reason_for(error)] * isinstance(error, CriterionError)
-            result.failures[identity] = reason_for(error), traceback.format_exc()
+            declined += [describe(error)] * isinstance(error, CriterionError)
+            result.failures[identity] = describe(error), traceback.format_exc()
     if len(declined) == len(runs) and not asked:
         raise _LeftOut(declined[0])
     return result

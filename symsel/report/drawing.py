@@ -57,7 +57,10 @@ def draw(panels: Sequence[Panel], form: str, *, title: str = "") -> bytes:
             figure.suptitle(printable(title), parse_math=False, fontsize=10, fontweight="bold")
         _legend(figure, panels, columns=2 * across)
         picture = io.BytesIO()
-        figure.savefig(picture, format=form, dpi=150, bbox_inches="tight" if title else None)
+        # With no date in it, the same figure is the same file.
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
+        box = "tight" if title else None
+        figure.savefig(picture, format=form, dpi=150, bbox_inches=box, metadata=undated)
     return picture.getvalue()
 
 

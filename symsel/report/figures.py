@@ -4,18 +4,22 @@ from pathlib import Path
 
 from symsel.comparison.study import Comparison
 from symsel.errors import InputError
+from symsel.exports import export
 from symsel.report.charts import charts
 from symsel.report.drawing import draw
 
 
 def save_figures(
-    comparison: Comparison, folder: Path, form: str, *, everything: bool = False
+    comparison: Comparison,
+    folder: Path,
+    form: str,
+    *,
+    everything: bool = False,
+    force: bool = False,
 ) -> list[Path]:
     found = charts(comparison, everything=everything)
     if not found:
         raise InputError("no run has finished, so there is nothing to draw")
-    folder.mkdir(parents=True, exist_ok=True)
-    files = [folder / f"{chart.name}.{form}" for chart in found]
-    for chart, file in zip(found, files, strict=True):
-        file.write_bytes(draw(chart.panels, form, title=chart.title))
-    return files
+    pictures = {folder / f"{c.name}.{form}": draw(c.panels, form, title=c.title) for c in found}
+    export(pictures, force=force)
+    return list(pictures)

@@ -2,7 +2,8 @@
 
 import json
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import EntryPoint
 from typing import Any
 
@@ -10,8 +11,10 @@ from tabulate import tabulate
 
 from symsel.errors import InputError
 from symsel.plugins import CRITERIA, DATASETS, FAMILIES, Registry, package_of
+from symsel.prose import printable
 from symsel.report.terminal import WIDTH
 from symsel.runner.backlog import Step, trains
+from symsel.runner.status import RunStatus
 from symsel.spec.plan import Plan, Run
 
 
@@ -25,7 +28,7 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
         )
 
     rows = [
-        [run.target, run.model, run.seed, f"{run.parameters:,}", state(run), run.id]
+        [printable(run.target), run.model, run.seed, f"{run.parameters:,}", state(run), run.id]
         for run in plan.runs
     ]
     return tabulate(
@@ -34,6 +37,31 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
         disable_numparse=True,
         colalign=["left", "left", "right", "right"],
     )
+
+
+def list_statuses(statuses: Sequence[RunStatus]) -> str:
+    rows = [
+        [
+            printable(str(cell))
+            for cell in (s.run.target, s.run.model, s.run.seed, s.state, s.reason)
+        ]
+        + [printable(str(s.log or ""))]
+        for s in statuses
+    ]
+    table = tabulate(
+        rows, ["target", "model", "seed", "state", "reason", "log"], disable_numparse=True
+    )
+    counts = Counter(status.state for status in statuses)
+    return f"{table}\n\n" + ", ".join(f"{count:,} {state}" for state, count in counts.items())
+
+
+def statuses_as_json(statuses: Sequence[RunStatus]) -> str:
+    rows = [
+        status.run.model_dump(include={"id", "target", "model", "seed"})
+        | {"state": status.state, "reason": status.reason, "log": status.log and str(status.log)}
+        for status in statuses
+    ]
+    return json.dumps({"runs": rows}, indent=1)
 
 
 def list_plugins() -> str:

@@ -14,7 +14,16 @@ from symsel.report import wording
 FORMAT_VERSION = 1
 CSV_FIELDS = (
     *("target", "model", "criterion", "score", "split", "value", "stderr", "unit", "better"),
-    *("preferred", "tied", "note", "reference", "parameters", "train_seconds", "recommended"),
+    *(
+        "preferred",
+        "tied",
+        "complete",
+        "note",
+        "reference",
+        "parameters",
+        "train_seconds",
+        "recommended",
+    ),
     *("targets_compared", "picks_best", "picks_best_or_tied", "rank_agreement"),
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -81,6 +90,7 @@ def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:
                 "better": column.better,
                 "preferred": cell.preferred,
                 "tied": cell.tied,
+                "complete": block.is_whole(column),
             } | ({"note": cell.note} if cell.note else {})
 
 

@@ -56,6 +56,8 @@ def notes(block: Block) -> list[str]:
             if cell.note:
                 remarks[f"{column.split} {column.score}", cell.note].append(model)
     lines = list(block.gaps)
+    if any(not block.is_whole(column) for column in block.columns):
+        lines.append("the marks compare only the results that are there")
     for (score, note), models in remarks.items():
         whose = "every model" if len(models) == len(block.models) else listing(models)
         lines.append(f"{score} of {whose}: {note}")

@@ -7,7 +7,7 @@ from types import TracebackType
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from symsel.prose import duration, significant
+from symsel.prose import duration, printable, significant
 from symsel.runner.backlog import Step, trains
 from symsel.spec.plan import Plan
 
@@ -19,7 +19,11 @@ SECONDS_BETWEEN_LOG_LINES = 60
 class Display:
     def __init__(self, plan: Plan, backlog: Mapping[str, list[Step]], console: Console) -> None:
         self._plan, self._console = plan, console
-        self._work = {run: 1.0 if trains(steps) else SCORING_WORK for run, steps in backlog.items()}
+        self._training = {run for run, steps in backlog.items() if trains(steps)}
+        self._work = {
+            run: plan.cost(steps[0].run) * (1 if trains(steps) else SCORING_WORK)
+            for run, steps in backlog.items()
+        }
         self._shares = dict.fromkeys(backlog, 0.0)
         self._finished = 0
         self._reported: set[tuple[str, str]] = set()
@@ -80,7 +84,7 @@ class Display:
         self._shares[run.id] = 1
         if run.id in self._running:
             self._bars.remove_task(self._running.pop(run.id))
-        if self._work[run.id] == 1 and (record := folder.training()):
+        if run.id in self._training and (record := folder.training()):
             target, last_error = self._plan.problems[run.target].target, record.val_error[-1]
             error = (
                 f"accuracy {1 - last_error:.1%}"
@@ -91,13 +95,16 @@ class Display:
             line = f"{count} {self._plan.label(run)}: val {error} in {duration(record.seconds)}"
             self._say(line, with_time_left=not self._console.is_terminal)
 
+    def remark(self, step: Step, text: str) -> None:
+        self._say(f"{self._plan.label(step.run)}: {text}", style="yellow")
+
     def _share_done(self) -> float:
         done = sum(self._work[run] * share for run, share in self._shares.items())
         return done / sum(self._work.values())
 
     def _time_left(self) -> str:
         share = self._share_done()
-        if self._moving_since is None or self._finished == len(self._work):
+        if self._moving_since is None or not share or self._finished == len(self._work):
             return ""
         elapsed = time.monotonic() - self._moving_since
         return f"about {duration(elapsed * (1 - share) / share)} left" if elapsed > 2 else ""
@@ -106,4 +113,4 @@ class Display:
         self._last_line = time.monotonic()
         if with_time_left and (left := self._time_left()):
             line += f"; {left}"
-        self._console.print(line, style=style)
+        self._console.print(printable(line), style=style)

@@ -1,9 +1,9 @@
 """The two things that a worker does for a run: train it, and score it."""
 
-import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -49,28 +49,30 @@ class StoredRun:
     def model(self) -> "Model":
         return self.fresh_model(self.run.seed).with_weights(self.folder.weights)
 
-    def train(self, device: str, progress: Progress) -> None:
+    def train(self, device: str, progress: Progress, checkpoint_every: float) -> None:
         import torch
         from safetensors.torch import save
 
-        from symsel.training.loop import train
+        from symsel.training.loop import Checkpoints, train
+
+        def keep(arrays: Mapping[str, Any]) -> None:
+            # There may be room again by the time that the training ends.
+            with suppress(OSError):
+                self.folder.save_checkpoint(arrays)
 
         # A criterion that ran in this process may have changed these.
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
-        # Imports and neighbour tables serve all of a worker's runs, so none is charged for them.
-        rehearsal = self.fresh_model(self.run.seed)
-        torch.optim.AdamW(rehearsal.network.to(device).parameters())
-        for structures in self.structures.values():
-            rehearsal.batcher(structures)
-        started = time.perf_counter()
-        model, history = train(self.run, self.problem, device=device, on_step=progress)
+        checkpoints = Checkpoints(self.folder.checkpoint(), keep, checkpoint_every)
+        model, history = train(
+            self.run, self.problem, device=device, on_step=progress, checkpoints=checkpoints
+        )
         record = TrainingRecord(
             target=self.run.target,
             model=self.run.model,
             seed=self.run.seed,
             design=self._design(model),
-            seconds=time.perf_counter() - started,
+            seconds=history.seconds,
             device=device,
             threads=torch.get_num_threads(),
             versions=library_versions(),

@@ -1,15 +1,18 @@
 """Bringing a study up to date with a plan."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from rich.console import Console
 
 from symsel.data.problem import Problem
 from symsel.prose import listing, plural, printable, split_sizes
 from symsel.records import Manifest, RunEntry
-from symsel.runner.backlog import Step, backlog, trains
+from symsel.runner.backlog import Step, backlog, tasks_of, trains
 from symsel.runner.machine import Seat, library_versions, seats
+from symsel.runner.slurm.queue import check_cluster
 from symsel.spec.plan import Plan
 from symsel.store import Study
 
@@ -21,29 +24,63 @@ def progress_console(*, quiet: bool = False) -> Console:
     )
 
 
+@dataclass(frozen=True)
+class Execution:
+    """How a plan is carried out. None of it changes what a run is."""
+
+    engine: Literal["local", "slurm"] = "local"
+    jobs: int | None = None
+    device: str = "auto"
+    checkpoint_every: float = 60
+    wait: bool = True
+
+
 def complete(
-    plan: Plan, study: Study, console: Console, *, jobs: int | None = None, device: str = "auto"
-) -> int:
-    """Do what is missing. Returns how many trainings and scorings failed."""
+    plan: Plan, study: Study, console: Console, execution: Execution
+) -> tuple[Manifest, int]:
+    """Do what is missing. Also returns how many trainings and scorings failed."""
+    study.check_usable("run")
+    missing, manifest = backlog(plan, study), _manifest(plan)
+    tasks = [task for task in tasks_of(plan, study) if task.run.id in missing]
+    # Before the manifest changes, since a wrong device or engine must leave the study as it was.
+    workers = _seats(plan, missing, execution) if tasks and execution.engine == "local" else []
+    if execution.engine == "slurm":
+        check_cluster()
     with study.writing("run"):
-        missing = backlog(plan, study)
-        # Before the manifest changes, since an unknown device must leave the study as it was.
-        used = device if any(map(trains, missing.values())) else "cpu"
-        workers = seats(device=used, jobs=jobs, runs=len(missing)) if missing else []
+        damaged = [*study.damaged(), *(f for t in tasks for f in t.folder.damaged(t.criteria))]
+        for file in damaged:
+            console.print(f"{file} is damaged or gone, and will be made again.", style="yellow")
         if notice := displacement(plan, study):
             console.print(notice, style="yellow")
-        study.save_manifest(_manifest(plan))
-        console.print(f"{study.folder}: {summary(plan, missing)}{_where(workers)}")
-        if any(map(trains, missing.values())) and (lines := briefing(plan)):
-            console.print("\n".join(lines))
-        if not missing:
-            return 0
-        # Imported late, so that a run with nothing to do ends at once.
-        from symsel.runner.local import carry_out
-        from symsel.runner.progress import Display
+        study.save_manifest(manifest)
+    console.print(f"{study.folder}: {summary(plan, missing)}{_where(workers[: len(tasks)])}")
+    if any(map(trains, missing.values())) and (lines := briefing(plan)):
+        console.print("\n".join(lines))
+    if not tasks:
+        return manifest, 0
+    # Imported late, so that a run with nothing to do ends at once.
+    if execution.engine == "slurm":
+        from symsel.runner.slurm.engine import SlurmEngine
 
-        with Display(plan, missing, console) as display:
-            return carry_out(missing.values(), plan.problems, workers, display)
+        engine = SlurmEngine(plan, study, console, execution.device, execution.checkpoint_every)
+        return manifest, engine.carry_out(tasks, wait=execution.wait)
+    from symsel.runner.local import LocalEngine
+    from symsel.runner.progress import Display
+
+    with Display(plan, missing, console) as display:
+        local = LocalEngine(tasks, display, execution.checkpoint_every)
+        return manifest, local.carry_out(plan.problems, workers[: len(tasks)])
+
+
+def _seats(plan: Plan, missing: Mapping[str, list[Step]], execution: Execution) -> list[Seat]:
+    """Threads follow the whole plan, so that a resumed run rounds as an unbroken one does."""
+    splits = {split for problem in plan.problems.values() for split in problem.structures.values()}
+    return seats(
+        device=execution.device if any(map(trains, missing.values())) else "cpu",
+        jobs=execution.jobs,
+        runs=len(plan.runs),
+        data_bytes=sum(split.positions.nbytes for split in splits),
+    )
 
 
 def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:

@@ -1,11 +1,12 @@
 """A loky worker of its own for each seat, so that one death costs one step."""
 
 import os
+import re
 import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +15,9 @@ from multiprocessing.connection import Connection
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from symsel.criteria.scoring import reason_for
 from symsel.data.problem import Problem
 from symsel.errors import describe
+from symsel.files import NO_ROOM
 from symsel.runner.machine import Seat
 from symsel.runner.steps import Progress
 
@@ -30,42 +31,53 @@ NEVER_RECYCLE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 """Where psutil is installed, loky takes 300 MB of growth for a leak and replaces the worker, which
 would lose the data and graphs that it is meant to keep."""
 SECONDS_BETWEEN_UPDATES = 0.2
+OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|bad_alloc")
+"""torch raises a plain RuntimeError for it on the CPU."""
 
-Job = Callable[[Problem, Progress], None]
+Problems = Mapping[str, Problem]
+Job = Callable[[Problems, Progress], None]
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
     details: str = ""
+    died: bool = False
+    no_room: bool = False
 
 
 class Worker:
     """Runs one job at a time in another process, which ends when this one does."""
 
-    _problem: Problem | None
+    _executor: ProcessPoolExecutor
+    _has_data: bool
 
-    def __init__(self, seat: Seat) -> None:
-        self.seat = seat
+    def __init__(self, seat: Seat, problems: Problems) -> None:
+        self.seat, self._problems = seat, problems
         self._start()
 
-    def submit(self, job: Job, problem: Problem) -> "Future[Failure | None]":
-        """The data crosses over only when it changes, since it may be hundreds of megabytes."""
-        new, self._problem = problem if problem is not self._problem else None, problem
+    def submit(self, job: Job) -> "Future[Failure | None]":
+        """The data crosses over only once, since it may be hundreds of megabytes."""
         self.share_done()
         self._share_done = 0.0
-        future: Future[Failure | None] = self._executor.submit(_attempt, job, new)
+        try:
+            future = self._executor.submit(
+                _attempt, job, None if self._has_data else self._problems
+            )
+        except BrokenProcessPool:  # It died while it had nothing to do.
+            self._restart()
+            return self.submit(job)
+        self._has_data = True
         return future
 
     def result(self, future: "Future[Failure | None]") -> Failure | None:
         try:
             return future.result()
         except BrokenProcessPool as error:
-            self.close()
-            self._start()
-            return Failure("its process died (out of memory, killed or crashed)", str(error))
+            self._restart()
+            return Failure(f"its process died ({_cause_of_death(error)})", str(error), died=True)
         except Exception as error:  # The job could not be sent.
-            self._problem = None
+            self._has_data = False
             return Failure(describe(error), traceback.format_exc())
 
     def share_done(self) -> float:
@@ -79,8 +91,12 @@ class Worker:
         self._line.close()
         self._far_end.close()
 
+    def _restart(self) -> None:
+        self.close()
+        self._start()
+
     def _start(self) -> None:
-        self._problem = None
+        self._has_data = False
         self._share_done = 0.0
         self._line, self._far_end = Pipe()
         self._executor = ProcessPoolExecutor(
@@ -91,10 +107,16 @@ class Worker:
         )
 
 
+def _cause_of_death(error: BrokenProcessPool) -> str:
+    """loky gives the signal only within its message."""
+    name = match[1] if (match := re.search(r"\{(\w+)\(", str(error))) else None
+    return "killed, as when memory runs out" if name == "SIGKILL" else name or "it crashed"
+
+
 # The rest runs in the worker's process.
 
 _parent: Connection
-_problem: Problem
+_problems: Problems
 
 
 def _settle_in(line: Connection) -> None:
@@ -112,9 +134,9 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _attempt(job: Job, problem: Problem | None) -> Failure | None:
-    global _problem
-    _problem = problem or _problem
+def _attempt(job: Job, problems: Problems | None) -> Failure | None:
+    global _problems
+    _problems = problems or _problems
     last_update = 0.0
 
     def progress(share_done: float) -> None:
@@ -124,7 +146,16 @@ def _attempt(job: Job, problem: Problem | None) -> Failure | None:
             _parent.send(share_done)
 
     try:
-        job(_problem, progress)
+        job(_problems, progress)
     except (Exception, SystemExit) as error:
-        return Failure(reason_for(error), traceback.format_exc())
+        return _explain(error)
     return None
+
+
+def _explain(error: BaseException) -> Failure:
+    reason, details = describe(error), traceback.format_exc()
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return Failure(str(error.strerror), no_room=True)
+    if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(reason):
+        reason = "out of memory; lower training.batch_size, --jobs or the model's size"
+    return Failure(reason, details)

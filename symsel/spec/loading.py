@@ -18,10 +18,12 @@ from symsel.spec.schema import (
     DEFAULT_CRITERIA,
     DEFAULT_FAMILY,
     ESSENTIAL_CRITERION,
+    MOST_RUNS,
     OWN_FILES,
     Spec,
     TopLevel,
 )
+from symsel.spec.slurm import Slurm
 from symsel.spec.validation import validate
 from symsel.training.recipe import Recipe
 
@@ -77,6 +79,12 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
         training = {**family.recipe_defaults, **(training or {})}
     recipe = validate(Recipe, training, ("training",), document)
     criteria = _criteria(values["criteria"], document)
+    slurm = validate(Slurm, values.get("slurm"), ("slurm",), document) or Slurm()
+    for key, problem in slurm.faults():
+        document.fault(("slurm", *key), problem)
+    targets = len(dataset.targets or [None]) if dataset else 1
+    if (runs := targets * len(groups) * len(top.variants) * len(top.seeds)) > MOST_RUNS:
+        document.fault(("seeds",), f"the spec comes to {runs:,} runs; the limit is {MOST_RUNS:,}")
     # A download is work, so it waits until the spec is known to be sound.
     readable = dataset and (dataset.is_at_hand() or not document.faults)
     shape = _check_data(dataset, document) if dataset and readable else None
@@ -90,7 +98,15 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
     name = top.name or usual_name or dataset.name
     return Spec(
-        name, dataset, groups, family, tuple(top.variants), recipe, tuple(top.seeds), criteria
+        name,
+        dataset,
+        groups,
+        family,
+        tuple(top.variants),
+        recipe,
+        tuple(top.seeds),
+        criteria,
+        slurm,
     )
 
 

@@ -37,6 +37,11 @@ class Plan:
     score_keys: Mapping[str, str]
     """For each criterion, what its scores are kept by."""
 
+    def cost(self, run: Run) -> float:
+        problem = self.problems[run.target]
+        examples = run.recipe.epochs * len(problem.labels["train"])
+        return examples * run.family.cost(run.variant, problem.shape)
+
     def label(self, run: Run) -> str:
         seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
         return f"{run.target} {run.model}{seed}"

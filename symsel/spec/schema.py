@@ -12,8 +12,10 @@ from symsel.data.dataset import Dataset
 from symsel.groups import Axis, Group
 from symsel.models.family import VARIANTS, Family, VariantName
 from symsel.options import Distinct, Names, Options, Seed
+from symsel.spec.slurm import Slurm
 from symsel.training.recipe import Recipe
 
+MOST_RUNS = 10_000
 OWN_FILES = "files"
 DEFAULT_FAMILY = "irreps"
 DEFAULT_CRITERIA = ("error", "calibration", "conformal", "laplace")
@@ -41,6 +43,7 @@ class TopLevel(Options):
     training: Any = None
     seeds: Distinct[Seed] = [0]  # noqa: RUF012
     criteria: Any = None
+    slurm: Any = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Spec:
     recipe: Recipe
     seeds: tuple[int, ...]
     criteria: Mapping[str, Criterion]
+    slurm: Slurm
 
     def resolved(self) -> dict[str, Any]:
         """Itself as a spec's plain values, with every default filled in."""

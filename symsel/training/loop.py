@@ -1,32 +1,33 @@
 """The training loop."""
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from symsel.data.batches import Batcher
 from symsel.data.problem import Problem
 from symsel.data.splits import SplitName
+from symsel.errors import StepError
 from symsel.spec.plan import Run
 from symsel.training.augmentation import augmented
+from symsel.training.checkpoint import History, Position, restore, snapshot
 from symsel.training.model import Model, pooled_features
 from symsel.training.stepper import Stepper
 
 
-class DivergedError(Exception):
-    pass
-
-
 @dataclass(frozen=True)
-class History:
-    """One value an epoch."""
-
-    train_loss: list[float]
-    val_error: list[float]
-    """The mean absolute error, or the share of wrong classes."""
+class Checkpoints:
+    last: Mapping[str, Any] | None = None
+    save: Callable[[Mapping[str, Any]], None] = lambda arrays: None
+    every: float = math.inf
+    """Seconds."""
 
 
 def train(
@@ -35,37 +36,55 @@ def train(
     *,
     device: str = "cpu",
     on_step: Callable[[float], None] = lambda share_done: None,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[Model, History]:
     """Train on the training split. The last weights are kept, so validation chooses nothing."""
-    model = Model.fresh(run, problem, seed=run.seed)
+    torch.manual_seed(run.seed)
+    model, checkpoints = Model.fresh(run, problem, seed=run.seed), checkpoints or Checkpoints()
     network, recipe = model.network.to(device), run.recipe
     batcher, val_batcher = (model.batcher(problem.structures[split]) for split in ("train", "val"))
     targets, val_targets = _targets(model, problem, "train"), _targets(model, problem, "val")
     steps = math.ceil(len(targets) / recipe.batch_size)
     stepper = Stepper(network, recipe, steps_per_epoch=steps)
     # Separate streams give every variant the same batches, augmented or not.
-    order_rng, move_rng = np.random.default_rng(run.seed).spawn(2)
+    streams = order_rng, move_rng = np.random.default_rng(run.seed).spawn(2)
+    position = Position(History(), [], torch.zeros((), device=device))
+    if checkpoints.last:
+        position = restore(stepper, checkpoints.last, device)
+        for stream, state in zip(streams, position.streams, strict=True):
+            stream.bit_generator.state = state
 
-    history = History([], [])
-    for epoch in range(1, recipe.epochs + 1):
+    # The clock starts only now, since imports and neighbour tables serve all of a worker's runs.
+    history, saved = position.history, time.perf_counter()
+    for epoch in range(len(history.val_error), recipe.epochs):
         network.train()
-        total_loss = torch.zeros((), device=device)
+        position.streams = [stream.bit_generator.state for stream in streams]
         batches = batcher.shuffled(recipe.batch_size, order_rng)
-        for batch in augmented(batches, run, move_rng, examples=len(targets), device=device):
-            total_loss += stepper.step(batch, targets[batch.rows])
+        moved = augmented(batches, run, move_rng, examples=len(targets), device=device)
+        for batch in islice(moved, stepper.steps_taken - epoch * steps, None):
+            position.epoch_loss += stepper.step(batch, targets[batch.rows])
             on_step(stepper.steps_taken / stepper.total_steps)
-        with torch.no_grad():
-            outputs = network.head(pooled_features(network, val_batcher, recipe.batch_size))
-        if not (total_loss.isfinite() and outputs.isfinite().all()):
-            raise DivergedError(f"not finite in epoch {epoch}; lower training.learning_rate")
-        history.train_loss.append(total_loss.item() / steps)
-        if model.scaling:
-            history.val_error.append(
-                (outputs - val_targets).abs().mean().item() * model.scaling.spread
-            )
-        else:
-            history.val_error.append((outputs.argmax(1) != val_targets).sum().item() / len(outputs))
+            if (elapsed := time.perf_counter() - saved) >= checkpoints.every:
+                history.seconds += elapsed
+                checkpoints.save(snapshot(stepper, position))
+                saved = time.perf_counter()
+        history.train_loss.append(position.epoch_loss.item() / steps)
+        history.val_error.append(_error(model, val_batcher, val_targets))
+        position.epoch_loss.zero_()
+        if not math.isfinite(history.train_loss[-1] + history.val_error[-1]):
+            raise StepError(f"diverged in epoch {epoch + 1}; lower training.learning_rate")
+    history.seconds += time.perf_counter() - saved
     return model, history
+
+
+@torch.no_grad()
+def _error(model: Model, batcher: Batcher, targets: Tensor) -> float:
+    outputs = model.network.head(pooled_features(model.network, batcher, model.batch_size))
+    if not outputs.isfinite().all():
+        return math.nan
+    if model.scaling:
+        return (outputs - targets).abs().mean().item() * model.scaling.spread
+    return (outputs.argmax(1) != targets).sum().item() / len(outputs)
 
 
 def _targets(model: Model, problem: Problem, split: SplitName) -> Tensor:

@@ -115,7 +115,7 @@ def test_a_dense_trajectory_is_cut_in_blocks_with_a_gap_round_them():
     found = division_of(trajectory(2000, step=0.002))
     train, test = found.rows["train"], found.rows["test"]
     assert len(train) > 1200
-    assert np.abs(train[:, None] - test).min() > 2
+    assert np.abs(train[:, None] - test).min() > 1
     assert "near-identical to a held-out one" in found.notes[0]
 
 

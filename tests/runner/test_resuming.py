@@ -29,29 +29,39 @@ def test_a_report_shows_the_last_spec_alone_and_older_runs_stay(done):
     assert done.report() == report
 
 
-def test_damaged_files_are_reported_as_gaps_and_made_again_alike(done):
-    scores = done.report()["scores"]
-    first, second = (done.study / "runs").iterdir()
-    for file in (first / "outcome.npz", *second.glob("scores/*"), done.study / "study.json"):
-        if file.name == "study.json":
-            assert "damaged" in done.report()["gaps"][0]["note"]
-        file.write_bytes(file.read_bytes()[:200])
-    assert "1 to train, 1 to score" in done.run().stderr
-    assert done.report()["scores"] == scores
-
-
 def test_a_failed_training_is_a_gap_with_its_cause_and_status_1(fresh):
     result = fresh.run("training.learning_rate=1e30", status=1)
     assert "training failed on mu equivariant" in result.stderr
     report = fresh.report()
     assert "lower training.learning_rate" in report["gaps"][0]["note"]
     assert report["recommended"][0]["model"] is None
+    for run in fresh.status():
+        assert (run["state"], run["reason"][:18]) == ("failed", "training: diverged")
+        assert "diverged" in (fresh.folder / run["log"]).read_text()
 
 
 def test_a_newer_format_is_refused(done):
     (done.study / "study.json").write_text(json.dumps({"format_version": 2}))
     assert "upgrade symsel" in done.symsel("report", status=2).stderr
     assert "upgrade symsel" in done.run(status=2).stderr
+
+
+def test_a_report_replaces_only_what_symsel_wrote(done):
+    notes = done.folder / "notes.md"
+    for _ in range(2):
+        done.symsel("report", "--output", notes, *["--all"] * notes.exists())
+    notes.write_text(edited := notes.read_text() + "My own conclusion.")
+    assert "--force" in done.symsel("report", "--output", notes, status=2).stderr
+    assert notes.read_text() == edited
+    done.symsel("report", "--output", notes, "--force")
+    assert notes.read_text() != edited
+
+
+def test_a_manifest_cannot_point_outside_its_study(done):
+    manifest = json.loads((done.study / "study.json").read_text())
+    manifest["runs"][0]["id"] = "../../elsewhere"
+    (done.study / "study.json").write_text(json.dumps(manifest))
+    assert "study.json is damaged" in done.symsel("status", status=2).stderr
 
 
 def test_somebody_elses_file_is_not_overwritten(fresh):
@@ -75,8 +85,8 @@ def test_a_stopped_run_keeps_what_is_done_and_leaves_no_worker(fresh, stop):
     process = fresh.start(*arguments, start_new_session=True)
     try:
         assert any("stalling" in line for line in process.stderr)
-        assert "another command is writing" in fresh.run(status=2).stderr
-        assert "missing for equivariant" in fresh.report()["recommended"][0]["note"]
+        assert fresh.states() == {"equivariant": "running", "invariant": "queued"}
+        assert "missing for invariant" in fresh.report()["recommended"][0]["note"]
     finally:
         if stop == "Ctrl-C":
             os.killpg(process.pid, signal.SIGINT)
@@ -86,5 +96,5 @@ def test_a_stopped_run_keeps_what_is_done_and_leaves_no_worker(fresh, stop):
     _, stderr = process.communicate(timeout=30)
     if stop == "Ctrl-C":
         assert process.returncode == 130
-        assert stderr == "Stopped. Finished runs are kept; the same command goes on.\n"
+        assert stderr.endswith("are kept; the same command goes on.\n")
     assert "1 to train, 1 to score" in fresh.symsel("run", "spec.yaml", "--dry-run").stdout

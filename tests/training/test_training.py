@@ -9,7 +9,7 @@ from symsel.spec.loading import load_spec
 from symsel.spec.plan import expand
 from symsel.training import muon
 from symsel.training.augmentation import augmented
-from symsel.training.loop import DivergedError, train
+from symsel.training.loop import Checkpoints, train
 from symsel.training.stepper import Stepper
 from tests.samples import ELEMENTS, write_tiny_spec
 
@@ -34,6 +34,30 @@ def test_a_seed_repeats_to_the_bit_and_another_does_not(planned):
     torch.manual_seed(123)
     assert np.array_equal(first, predictions(*planned("augment")))
     assert not np.allclose(first, predictions(*planned("augment", "seeds=[1]")))
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["training.shift=0.1"],
+        ["training={optimiser: adam, schedule: cosine, epochs: 3, batch_size: 20}"],
+        ["model={family: rapidash, channels: 8, layers: 2, basis: 8, basis_hidden: 8}"],
+    ],
+)
+def test_training_goes_on_from_any_checkpoint_to_the_same_bits(planned, overrides):
+    run, problem = planned("augment", "training.epochs=3", *overrides)
+    kept = []
+    model, history = train(run, problem, checkpoints=Checkpoints(None, kept.append, every=0))
+    assert len(kept) == 3 * 6
+    for step in (1, 6, 9, 18):  # Within an epoch, at its end, and at the very end.
+        taken = []
+        again, its = train(
+            run, problem, on_step=taken.append, checkpoints=Checkpoints(kept[step - 1])
+        )
+        assert len(taken) == 18 - step
+        assert (its.train_loss, its.val_error) == (history.train_loss, history.val_error)
+        for name, weight in again.network.state_dict().items():
+            assert torch.equal(weight, model.network.state_dict()[name])
 
 
 def test_no_held_out_label_reaches_the_model(planned):
@@ -127,7 +151,7 @@ def test_without_the_per_element_baseline_the_offset_is_the_training_mean(planne
 
 
 def test_divergence_is_an_error_that_says_what_to_do(planned):
-    with pytest.raises(DivergedError, match=r"lower training\.learning_rate"):
+    with pytest.raises(match=r"lower training\.learning_rate"):
         train(*planned("equivariant", "training.learning_rate=1e30"))
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from symsel.data.cache import Arrays
 from symsel.data.files.record import Record, atomic_number, periodic_part
 from symsel.errors import find_name
+from symsel.files import check_unpacked
 from symsel.numerals import to_text
 from symsel.options import Options
 from symsel.prose import first_few
@@ -48,6 +49,8 @@ def hdf5_groups(stream: BinaryIO) -> Iterator[tuple[str, Arrays]]:
                 groups.setdefault(path.rpartition("/")[0], []).append(item)
 
         file.visititems(note)
+        declared = sum(item.nbytes for items in groups.values() for item in items)
+        check_unpacked(declared, file.id.get_filesize())
         for path, items in groups.items():
             arrays = {key: np.asarray(value) for key, value in file[path or "/"].attrs.items()}
             for item in items:

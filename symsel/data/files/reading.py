@@ -4,13 +4,11 @@ import json
 import lzma
 import sys
 import tarfile
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +21,13 @@ from symsel.data.files.shapes import with_count
 from symsel.data.files.sources import sources_in
 from symsel.data.structures import Structures
 from symsel.errors import InputError, describe, find_name
+from symsel.files import ZIP_DAMAGE
 from symsel.numerals import to_text
 
 ID_KEYS = ("id", "name", "mol_id", "material_id", "structure_id", "identifier", "uid", "comment")
 LONGEST_VALUE = 120
 MOST_KEYS = 1_000
-DAMAGE = (OSError, EOFError, BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
+DAMAGE = (OSError, MemoryError, tarfile.TarError, lzma.LZMAError, *ZIP_DAMAGE)
 
 Found = Sequence[tuple[Path, PurePosixPath]]
 

@@ -18,6 +18,7 @@ from typing import Any, BinaryIO, cast
 from symsel.data.files.other_atoms import is_known_to_ase
 from symsel.data.files.shapes import MESH_SUFFIXES
 from symsel.errors import InputError
+from symsel.files import check_unpacked
 
 XYZ_SUFFIXES = (".xyz", ".extxyz")
 SDF_SUFFIXES = (".sdf", ".sd", ".mol")
@@ -37,7 +38,6 @@ NO_STRUCTURES = (".json", ".py", ".png", ".html", ".log", ".out", ".md", ".xml",
 """ASE has formats by these names, but in a folder they are far more often something else."""
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-MOST_UNPACKED_BYTES = 2**33
 MOST_MEMBERS = 5_000_000
 
 
@@ -59,7 +59,7 @@ class Source:
     def open(self) -> Iterator[BinaryIO]:
         with self.raw() as stream:
             unpack = COMPRESSIONS.get(self.relative.suffix.lower())
-            yield io.BufferedReader(_Limited(unpack(stream))) if unpack else stream
+            yield io.BufferedReader(_Limited(unpack(stream), stream)) if unpack else stream
 
 
 def find_files(path: Path) -> list[tuple[Path, PurePosixPath]]:
@@ -92,11 +92,12 @@ def sources_in(file: Path, relative: PurePosixPath) -> Iterator[Source]:
     if not ARCHIVE.search(file.name):
         yield Source(str(file), relative, lambda: file.open("rb"), file)
         return
-    total = 0
+    total, packed = 0, file.stat().st_size
     for count, (name, size, raw) in enumerate(_members(file)):
         total += size
-        if total > MOST_UNPACKED_BYTES or count >= MOST_MEMBERS:
-            raise ValueError(_too_large())
+        check_unpacked(total, packed)
+        if count >= MOST_MEMBERS:
+            raise ValueError(f"it holds more than the limit of {MOST_MEMBERS:,} files")
         inner = PurePosixPath(name)
         if not _is_hidden(inner) and _holds_structures(inner):
             yield Source(f"{file}/{name}", inner, raw)
@@ -158,21 +159,15 @@ def _natural(name: PurePosixPath) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(name)), str(name)
 
 
-def _too_large() -> str:
-    limit = f"{MOST_UNPACKED_BYTES / 2**30:g} GiB or {MOST_MEMBERS:,} files"
-    return f"it unpacks to more than the limit of {limit}; unpack the part that you need"
-
-
 class _Limited(io.RawIOBase):
     """A decompressed stream that ends in an error once it passes the limit."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, packed: BinaryIO) -> None:
+        self._stream, self._packed = stream, packed
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self._stream.tell() > MOST_UNPACKED_BYTES:
-            raise ValueError(_too_large())
+        check_unpacked(self._stream.tell(), self._packed.tell())
         return self._stream.readinto(buffer)

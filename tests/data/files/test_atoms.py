@@ -13,8 +13,7 @@ import pytest
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.db import connect
 
-from symsel import InputError, read
-from symsel.data.files import sources
+from symsel import InputError, files, read
 from tests.samples import crystals, labelled_frames, molecules
 
 WATER = "O 0 0 0\nH 0.96 0 0\nH -0.24 0.93 0\n"
@@ -231,9 +230,24 @@ def test_a_bad_file_gets_one_message(written, name, content, message):
 
 
 def test_an_archive_past_the_limit_is_refused(written, monkeypatch):
-    monkeypatch.setattr(sources, "MOST_UNPACKED_BYTES", 50_000)
-    with pytest.raises(InputError, match="unpacks to more than the limit"):
-        written("a.xyz.gz", gzip.compress(b"1\n\nH 0 0 0\n" * 20_000))
+    monkeypatch.setattr(files, "SMALL_WHEN_UNPACKED", 50_000)
+    content, zipped, arrays = b"1\n\nH 0 0 0\n" * 90_000, io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.xyz", content)
+    np.savez_compressed(arrays, R=np.zeros((9_000, 9, 3)))
+    bombs = {
+        "a.xyz.gz": gzip.compress(content),
+        "a.zip": zipped.getvalue(),
+        "a.npz": arrays.getvalue(),
+    }
+    for name, bomb in bombs.items():
+        with pytest.raises(InputError, match="unpacks to more than the limit"):
+            written(name, bomb)
+
+
+def test_a_structure_with_too_many_pairs_is_refused(written):
+    with pytest.raises(InputError, match=r"pairs of atoms within .* the limit"):
+        written("a.npz", npz(R=np.zeros((1, 20_000, 3)), z=np.ones(20_000, int)))
 
 
 def test_a_changed_file_is_read_again(written):

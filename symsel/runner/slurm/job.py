@@ -1,0 +1,47 @@
+"""What a Slurm job does: one run, with the same engine as on a laptop."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from submitit.helpers import DelayedSubmission
+
+from symsel.runner.backlog import Step, Task
+from symsel.runner.local import LocalEngine
+from symsel.runner.machine import seats
+from symsel.runner.slurm.parcel import unpack
+
+SECONDS_BETWEEN_LOG_LINES = 60
+
+
+@dataclass(frozen=True)
+class RunJob:
+    parcel: Path
+    device: str
+    checkpoint_every: float
+
+    def __call__(self, task: Task) -> None:
+        problems = {task.run.target: unpack(self.parcel, task.run.target)}
+        engine = LocalEngine([task], _Log(), self.checkpoint_every)
+        if engine.carry_out(problems, seats(device=self.device, jobs=1, runs=1)):
+            raise SystemExit(1)  # So that Slurm, and its mail, call the job failed.
+
+    def checkpoint(self, task: Task) -> DelayedSubmission:
+        """submitit requeues a job that has this. The training keeps its own checkpoints."""
+        return DelayedSubmission(self, task)
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._last_line = time.monotonic()
+
+    def running(self, step: Step, share_done: float) -> None:
+        if time.monotonic() - self._last_line > SECONDS_BETWEEN_LOG_LINES:
+            self.remark(step, f"{share_done:.0%}" if step.criterion is None else "running")
+
+    def finished(self, step: Step, failure: str | None, *, last: bool) -> None:
+        self.remark(step, f"failed: {failure}" if failure else "done")
+
+    def remark(self, step: Step, text: str) -> None:
+        self._last_line, run = time.monotonic(), step.run
+        print(f"{run.target} {run.model}, seed {run.seed}, {step.name}: {text}", flush=True)

@@ -1,0 +1,63 @@
+"""The `slurm` section of a spec. It is no part of any run's identity."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from symsel.options import Count, Faults, Options
+from symsel.spec.document import write_value
+
+RESERVED = {
+    "array": "symsel makes the array; 'throttle' limits how many run at once",
+    **dict.fromkeys(["output", "error"], "logs go to the study, and 'symsel status' names them"),
+    **dict.fromkeys(["nodes", "ntasks", "ntasks_per_node"], "a run is one task on one node"),
+    **dict.fromkeys(["signal", "wrap"], "symsel sets this itself"),
+}
+
+
+class Slurm(Options):
+    """Any other key is an option of sbatch, by its long name."""
+
+    model_config = ConfigDict(extra="allow")
+
+    setup: Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = (
+        Field(default=[])
+    )
+    """Shell lines that each job runs first."""
+    throttle: Count | None = None
+    """How many jobs may run at once."""
+
+    @property
+    def sbatch(self) -> dict[str, Any]:
+        """With underscores, as submitit has its own."""
+        options = (self.model_extra or {}).items()
+        return {
+            _usual(key): value for key, value in options if value is not False and value is not None
+        }
+
+    def faults(self) -> Faults:
+        for key, value in (self.model_extra or {}).items():
+            if not re.fullmatch(r"[a-z][a-z0-9_]+", name := _usual(key)):
+                yield (key,), "should be the long name of an sbatch option, such as partition"
+            elif name in RESERVED:
+                yield (key,), f"cannot be set: {RESERVED[name]}"
+            elif isinstance(value, dict | list) or not str(value).isprintable():
+                yield (key,), "should be one value, on one line"
+
+
+def as_overrides(flags: Iterable[str]) -> Iterator[str]:
+    """From `--slurm KEY=VALUE`, whose values are the shell's or Slurm's text and not YAML."""
+    lines = []
+    for key, equals, value in (flag.partition("=") for flag in flags):
+        if key == "setup":
+            lines.append(value)
+        else:
+            yield f"slurm.{key}={write_value(value) if equals else 'true'}"
+    if lines:
+        yield f"slurm.setup={write_value(lines)}"
+
+
+def _usual(key: str) -> str:
+    return key.lstrip("-").replace("-", "_")

@@ -1,0 +1,19 @@
+"""The study folder. No other code knows its layout.
+
+study.json                        the manifest
+runs/<id>/checkpoint.npz          while it trains
+runs/<id>/weights.safetensors
+runs/<id>/outcome.npz
+runs/<id>/training.json           written last, with the checksums of those two
+runs/<id>/scores/<key>.npz        one criterion's scores
+runs/<id>/failures/<step>.txt     why training or a criterion failed, until it is tried again
+runs/<id>/job.json                the Slurm job that was last submitted for it
+slurm/<batch>/                    the data, scripts and logs of one submission
+figures/                          drawn on request
+"""
+
+from symsel.store.access import MISSING_OR_DAMAGED
+from symsel.store.run_folder import REFERENCE, TRAINING, RunFolder
+from symsel.store.study import DEFAULT_ROOT, Study
+
+__all__ = ["DEFAULT_ROOT", "MISSING_OR_DAMAGED", "REFERENCE", "TRAINING", "RunFolder", "Study"]

@@ -1,0 +1,88 @@
+"""A study as a whole: its manifest, and whose folder it is."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from symsel.errors import InputError
+from symsel.records import FORMAT_VERSION, Manifest
+from symsel.store.access import lock_on, read, write
+from symsel.store.run_folder import RunFolder
+
+DEFAULT_ROOT = Path("runs")
+MANIFEST = "study.json"
+MARK = ".symsel-study"
+"""Says whose folder it is, even when the manifest is damaged."""
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+
+    @classmethod
+    def latest(cls, root: Path = DEFAULT_ROOT) -> "Study":
+        studies = [cls(file.parent) for file in root.glob(f"*/{MANIFEST}")]
+        if not studies:
+            raise InputError(f"no study under {root}/; name its folder, or use 'symsel run' first")
+        # A run rewrites the manifest as it starts, and a damaged neighbour must not get in the way.
+        return max(studies, key=lambda study: (study.folder / MANIFEST).stat().st_mtime_ns)
+
+    @property
+    def figures(self) -> Path:
+        return self.folder / "figures"
+
+    def batch(self, name: str) -> Path:
+        return self.folder / "slurm" / name
+
+    def run(self, identity: str) -> RunFolder:
+        return RunFolder(self.folder / "runs" / identity)
+
+    def manifest(self) -> Manifest:
+        if manifest := self.previous_manifest():
+            return manifest
+        if self.damaged():
+            raise InputError(f"{self.damaged()[0]} is damaged; running its spec again mends it")
+        state = "holds no study" if self.folder.exists() else "does not exist"
+        raise InputError(f"{self.folder} {state}; 'symsel run SPEC --out DIR' writes one")
+
+    def damaged(self) -> list[Path]:
+        file = self.folder / MANIFEST
+        return [file] if file.is_file() and not self.previous_manifest() else []
+
+    def previous_manifest(self) -> Manifest | None:
+        values = read(self.folder / MANIFEST, lambda file: dict(json.loads(file.read_bytes())))
+        version = (values or {}).get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.folder} has study format {version}, and this symsel reads up to "
+                f"{FORMAT_VERSION}; upgrade symsel"
+            )
+        return read(self.folder / MANIFEST, lambda _: Manifest.model_validate(values))
+
+    def check_usable(self, command: str) -> None:
+        """Refuse a place where writing a study could overwrite somebody else's files."""
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file; give --out a folder")
+        previous = self.previous_manifest()
+        if previous and previous.command != command:
+            held = f"{self.folder} holds the results of 'symsel {previous.command}'"
+            raise InputError(f"{held}; give --out another folder")
+        taken = [name for name in (MANIFEST, "runs") if (self.folder / name).exists()]
+        # The mark is looked for last, since another command may be making the study just now.
+        if taken and not (previous or (self.folder / MARK).exists()):
+            theirs = f"{self.folder} is no study, and has a {taken[0]} of its own"
+            raise InputError(f"{theirs}; give --out another folder")
+
+    @contextmanager
+    def writing(self, command: str) -> Iterator[None]:
+        """Hold the study briefly. Each run has a lock of its own for the long work."""
+        self.check_usable(command)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / MARK).touch()
+        with lock_on(self.folder):
+            yield
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        write(self.folder / MANIFEST, manifest.model_dump_json(indent=1).encode())

@@ -1,0 +1,75 @@
+"""Studies on the real Slurm that `cluster.sh` starts. Requeues are slow, and in `tests.ordeal`."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+SLURM = ("run", "spec.yaml", "--engine", "slurm")
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    if "SYMSEL_TEST_SLURM" not in os.environ:
+        pytest.skip("needs SYMSEL_TEST_SLURM; see tests/slurm/cluster.sh")
+    monkeypatch.setenv("SLURM_CONF", str(Path(os.environ["SYMSEL_TEST_SLURM"], "slurm.conf")))
+
+
+def slurm(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def job_of(run):
+    return run["reason"].split()[1]
+
+
+def test_jobs_outlive_their_command_and_are_picked_up(cluster, unbroken, fresh):
+    options = ["hold", "time=0:30:00", "throttle=2", "setup=echo 'set up' $((6 * 7))"]
+    process = fresh.start(*SLURM, *(word for option in options for word in ("--slurm", option)))
+    assert any("The jobs go on" in line for line in process.stderr)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    queued = fresh.status()
+    assert all((run["state"], "JobHeldUser" in run["reason"]) == ("queued", True) for run in queued)
+    array = job_of(queued[0]).partition("_")[0]
+    assert "TimeLimit=00:30:00" in slurm("scontrol", "show", "job", array)
+
+    process = fresh.start(*SLURM)
+    assert any("Picked up 2 jobs" in line for line in process.stderr)
+    (fresh.folder / "molecules.csv").unlink()  # The jobs have their own copy.
+    slurm("scontrol", "release", array)
+    table, said = process.communicate(timeout=120)
+    assert (process.returncode, "Submitted" in said, "Use " in table) == (0, False, True)
+    assert fresh.report()["scores"] == unbroken.report()["scores"]
+    assert all("set up 42" in (fresh.folder / run["log"]).read_text() for run in fresh.status())
+    assert not any(fresh.study.rglob("*.pkl"))
+
+
+def test_a_killed_job_is_reported_and_then_goes_on_from_its_checkpoint(cluster, fresh):
+    one = ("--set", "variants=invariant", "--set", "training.epochs=60", "--checkpoint-every", "0")
+    process = fresh.start(*SLURM, *one)
+    while not any(fresh.study.rglob("checkpoint.npz")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    [running] = fresh.status()
+    assert running["state"] == "running"
+    slurm("scancel", "--signal=KILL", "--full", job_of(running))
+    process.communicate(timeout=120)
+    [killed] = fresh.status()
+    assert (process.returncode, killed["state"]) == (1, "failed")
+    assert f"job {job_of(running)}" in killed["reason"]
+    fresh.symsel(*SLURM, *one[:4])
+    assert "going on from its checkpoint" in (fresh.folder / fresh.status()[0]["log"]).read_text()
+
+
+def test_a_wrong_option_is_refused_in_slurms_words(cluster, fresh):
+    said = fresh.symsel(*SLURM, "--slurm", "partition=absent", status=2).stderr
+    assert "invalid partition" in said.splitlines()[-1].lower()
+
+
+def test_with_no_slurm_the_study_is_left_alone(fresh):
+    said = fresh.symsel(*SLURM, status=2, environment={"PATH": ""}).stderr
+    assert ("has no sbatch" in said, fresh.study.exists()) == (True, False)
