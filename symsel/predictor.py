@@ -33,7 +33,7 @@ from symsel.training.model import Model
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    """Takes a path, ASE's `Atoms`, a cloud as `(points, 3)`, a list of those, or `Structures`."""
+    """Takes a path, ASE's `Atoms`, a `(points, 3)` cloud, a list of one kind, or `Structures`."""
 
     name: str
     target: Target
@@ -110,8 +110,9 @@ def load_model(
 def _as_structures(given: Any, points: int) -> Structures:
     if isinstance(given, Structures):
         return given
-    if isinstance(given, str | os.PathLike):
-        found = find_files(Path(given).absolute())
+    paths = given if isinstance(given, list | tuple) and given else [given]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        found = [file for path in paths for file in find_files(Path(path).absolute())]
         return read_files(found, ReadOptions(points, ArrayNames())).structures
     placed = [
         (record, 0, "the input", PurePosixPath("structure"), number)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.criteria.interface import Criterion, CriterionError, Score
+from symsel.criteria.interface import Criterion, Score
 from symsel.criteria.scoring import apply
 from symsel.data.dataset import Dataset
 from symsel.data.files.checks import check_structures
 from symsel.data.problem import Problem, Target
 from symsel.data.splits import SPLITS
 from symsel.data.structures import Structures
+from symsel.data.targets import Task
 from symsel.errors import InputError
 from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Family, Variant
@@ -23,31 +24,23 @@ SIZE_GAP = 0.25
 CLEARLY_MOVES = 1e-6
 
 
-def check_criterion(criterion: Criterion, outcome: Outcome | None = None) -> None:
+def check_criterion(criterion: Criterion, on: Outcome | Task = "regression") -> None:
     """Well-formed, repeatable scores, of which only those on `test` depend on test labels.
 
-    By default on a small outcome of each task, of which it may decline one.
+    Given a task, it makes a small outcome of that kind.
     """
-    outcomes = [outcome] if outcome else [_linear_outcome(1), _linear_outcome(3)]
-    declined = []
-    for each in outcomes:
-        try:
-            scores = apply(criterion, each)
-        except CriterionError as error:
-            declined.append(str(error))
-            continue
-        again = apply(criterion, each)
-        others = np.resize(each.val.targets[:7], each.test.targets.shape)
-        relabelled = apply(criterion, each.changed(test=each.test.changed(targets=others)))
-        for score, repeat, blind in zip(scores, again, relabelled, strict=True):
-            _require(_equal(score, repeat), f"'{score.name}' differs between calls; seed it")
-            leak = f"'{score.name}' on {score.split} reads test labels; give it split='test'"
-            _require(score.split == "test" or _equal(score, blind), leak)
-            _require(np.isfinite(score.value) or score.note, f"'{score.name}' is not finite")
-            if score.terms is not None:
-                matches = np.isclose(score.terms.mean(), score.value)
-                _require(matches, f"'{score.name}' is not the mean of its terms")
-    _require(len(declined) < len(outcomes), f"it declines every outcome: {'; '.join(declined)}")
+    outcome = on if isinstance(on, Outcome) else _linear_outcome(1 if on == "regression" else 3)
+    others = np.resize(outcome.val.targets[:7], outcome.test.targets.shape)
+    relabelled = outcome.changed(test=outcome.test.changed(targets=others))
+    thrice = (apply(criterion, each) for each in (outcome, outcome, relabelled))
+    for score, repeat, blind in zip(*thrice, strict=True):
+        _require(_equal(score, repeat), f"'{score.name}' differs between calls; seed it")
+        leak = f"'{score.name}' on {score.split} reads test labels; give it split='test'"
+        _require(score.split == "test" or _equal(score, blind), leak)
+        _require(np.isfinite(score.value) or score.note, f"'{score.name}' is not finite")
+        if score.terms is not None:
+            matches = np.isclose(score.terms.mean(), score.value)
+            _require(matches, f"'{score.name}' is not the mean of its terms")
 
 
 def check_dataset(dataset: Dataset) -> None:

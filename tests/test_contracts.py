@@ -34,8 +34,9 @@ class Pretender(IrrepsFamily):
 
 
 @pytest.mark.parametrize("name", DEFAULT_CRITERIA)
-def test_built_in_criteria_keep_the_contract(name):
-    check_criterion(CRITERIA.find(name)())
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_built_in_criteria_keep_the_contract(name, task):
+    check_criterion(CRITERIA.find(name)(), task)
 
 
 def test_built_in_families_keep_the_contract():

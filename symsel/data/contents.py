@@ -28,6 +28,8 @@ class Contents:
     """The targets of a spec that names none."""
     isolated: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
     """By target and atomic number, the value for a lone atom."""
+    misfits: Mapping[str, str] = field(default_factory=dict)
+    """Why each of some other names is no key."""
     notes: Sequence[str] = ()
     """What the user should know of how it was read."""
     locate: Callable[[int, str], str] | None = None

@@ -17,7 +17,7 @@ from symsel.data.remarks import remarks_on
 from symsel.data.splits import SPLITS, SplitName, SplitOptions
 from symsel.data.structures import Structures
 from symsel.data.targets import TargetOptions, Targets, interpret, looks_extensive, unlabelled
-from symsel.errors import InputError, SpecFault, suggest
+from symsel.errors import InputError, SpecFault, find_name, suggest
 from symsel.groups import GROUPS, Axis
 from symsel.numerals import GAPS
 from symsel.options import Faults, Options, SpecPath
@@ -126,6 +126,9 @@ class Dataset(Options):
     def _interpret(self, name: str) -> tuple[Target, Labels]:
         contents = self.contents
         if (target := contents.target(name)) is None:
+            if misfit := find_name(name, contents.misfits):
+                mend = f"a target has one value for each. The {self._describe_keys()}"
+                raise InputError(f"'{misfit}' {contents.misfits[misfit]}; {mend}")
             advice = suggest(name, contents.keys) if contents.keys else ""
             near = f"{advice} The" if advice.endswith("?") else "the"
             raise InputError(f"unknown target '{name}'; {near} {self._describe_keys()}")
@@ -177,8 +180,6 @@ class Dataset(Options):
         mend = "mend it, or add 'skip_unlabelled: true'"
         if given.lower() in GAPS:
             found = f"'{target.name}' is missing"
-        elif given.startswith("an array"):
-            found, mend = f"'{target.name}' is {given}", "give one value for each structure"
         elif given.isalnum() and "inf" not in given.lower():
             mend += ", or for classes 'task: classification'"
         others = f" (and in {plural(len(rows) - 1, 'more structure')})" if rows[1:] else ""

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from symsel.data.splits import SPLITS, SplitName
 from symsel.errors import InputError
 from symsel.outcome import Head, Split
+from symsel.outside.arrays import look_like_shares
 from symsel.outside.entrant import Entrant, row_names
 from symsel.prose import first_few, listing
 
-SINGLE_PRECISION = 2e-7
+SINGLE_PRECISION = 1.2e-7
 WRITTEN_OUT = 1e-3
 """Of the targets' spread: what rounding in a text file may change."""
 TOO_MANY_FOR_CHANCE = 20
@@ -26,6 +27,13 @@ def align(entrants: Sequence[Entrant]) -> tuple[list[Entrant], list[str]]:
     if repeated := [model for (model, _), count in names.items() if count > 1]:
         raise InputError(f"two models are called '{repeated[0]}'; give each once, or rename one")
     shared, notes = _shared_splits(entrants)
+    notes += [
+        f"The outputs of {entrant.model} look like probabilities, but are scored as logits; "
+        "probabilities go in <split>_probabilities."
+        for entrant in entrants
+        if not _is_hard(entrant)
+        and all(look_like_shares(s.outputs) for s in entrant.splits.values())
+    ]
     entrants = _same_classes(entrants)
     lined_up = {name: _same_examples(entrants, name) for name in shared}
     aligned = [
@@ -136,7 +144,8 @@ def _other_examples(entrant: Entrant, first: Entrant, name: SplitName) -> str:
 
 def _check_labels(entrant: Entrant, first: Entrant, name: SplitName, a: Split, b: Split) -> None:
     own, theirs = a.targets.ravel(), b.targets.ravel()
-    rounding = SINGLE_PRECISION * np.abs(theirs).max() + WRITTEN_OUT * theirs.std()
+    single = any(np.array_equal(labels, labels.astype(np.float32)) for labels in (own, theirs))
+    rounding = single * SINGLE_PRECISION * np.abs(theirs).max() + WRITTEN_OUT * theirs.std()
     tolerance = rounding if entrant.width == 1 else 0
     if len(differing := np.flatnonzero(np.abs(own - theirs) > tolerance)):
         mend = "give both the same targets, in one unit"

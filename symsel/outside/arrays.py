@@ -65,6 +65,13 @@ def explains_logits(unexplained: Floats, logits: Floats) -> bool:
     return bool(np.abs(unexplained).max() <= HEAD_TOLERANCE * max(logits.clip(-30).std(), 1))
 
 
+def look_like_shares(outputs: Floats) -> bool:
+    """A lone logit has a column of zeros before it."""
+    lone = outputs.shape[1] == 2 and not outputs[:, 0].any()
+    whole = outputs.shape[1] > 1 and np.allclose(outputs.sum(axis=1), 1, atol=1e-4)
+    return bool((lone or whole) and ((outputs >= 0) & (outputs <= 1)).all())
+
+
 def _usual_name(name: str) -> str:
     prefix, _, part = name.lower().partition("_")
     if not (split := split_called(prefix)):
@@ -91,6 +98,8 @@ def _split(
         features = _matrix(arrays, f"{name}_features", len(targets))
         if head:
             outputs, offset = _by_head(outputs, features, head, name, classes is not None)
+    if classes is not None and (targets % 1).any():
+        raise ValueError(f"{name}_targets are no class indices; a regression has one output")
     if classes is not None and outputs.shape[1] == 1:
         outputs = np.column_stack([np.zeros(len(outputs)), outputs])
     try:
@@ -160,7 +169,10 @@ def _by_head(
     if not classes:
         return outputs, unexplained
     if not explains_logits(unexplained, outputs):
-        raise ValueError(f"the head on {name}_features does not give the logits of {name}; mend it")
+        raise ValueError(
+            f"the head on {name}_features does not give the outputs, which should be its logits, "
+            "before any sigmoid or softmax"
+        )
     # Probabilities lose each example's constant, which the probit approximation feels.
     top = outputs.argmax(axis=1, keepdims=True)
     return outputs - np.take_along_axis(unexplained, top, 1) * (outputs.shape[1] > 1), None

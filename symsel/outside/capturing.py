@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ from symsel.data.cache import Arrays
 from symsel.data.targets import Task
 from symsel.errors import InputError
 from symsel.outcome import Head, Outcome
-from symsel.outside.arrays import entrant_from, explains_logits
+from symsel.outside.arrays import entrant_from, explains_logits, look_like_shares
 from symsel.outside.last_layer import LastLayer, NoLastLayerError
 
 Batches = Iterable[Any]
@@ -91,7 +91,7 @@ class _Tap:
             if self._wanted is not False and self._layer is None:
                 self._layer = LastLayer.find(self._model, run, self._wanted)
         seen: list[Tensor] = []
-        with self._layer.watching(seen) if self._layer else nullcontext():
+        with self._layer.watching(seen) if self._layer else torch.no_grad():
             outputs = run()
         found = {"outputs": _array(outputs)}
         with self._giving_up():
@@ -101,10 +101,8 @@ class _Tap:
 
     def with_head(self, arrays: Arrays) -> Arrays:
         keys = [key for key in arrays if key.endswith("_features")]
-        for logits in (array for key, array in arrays.items() if key.endswith("_outputs")):
-            shares = logits.shape[1] > 1 and (logits >= 0).all()
-            if shares and np.allclose(logits.sum(axis=1), 1, atol=1e-4):
-                raise InputError("the model gives probabilities; pass outputs that give logits")
+        if any(look_like_shares(arrays[key]) for key in arrays if key.endswith("_outputs")):
+            raise InputError("the model gives probabilities; pass outputs that give logits")
         with self._giving_up():
             if self._layer:
                 return arrays | self._head(self._layer, arrays, keys)

@@ -35,6 +35,10 @@ class LastLayer:
             if inputs and isinstance(inputs[0], Tensor) and isinstance(output, Tensor):
                 calls.append((module, inputs[0].detach().clone(), output.detach().clone()))
 
+        if isinstance(model, torch.jit.ScriptModule):
+            raise NoLastLayerError("the layers of a TorchScript module cannot be watched")
+        if any(weight.is_inference() for weight in model.parameters()):
+            raise NoLastLayerError("the model was made in inference mode")
         with ExitStack() as hooks:
             for module in [named] if named is not None else filter(_has_weights, model.modules()):
                 hooks.enter_context(module.register_forward_hook(note))

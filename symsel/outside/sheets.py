@@ -40,11 +40,14 @@ def read_sheet(file: Path, task: Task | None) -> Arrays:
     graded = task != "regression" and len(by_class) > 1
     if "target" not in names or not ("prediction" in names or graded):
         columns = first_few(table.header)
-        raise ValueError(f"it needs the columns id, split, target and prediction; it has {columns}")
+        raise ValueError(f"it needs the columns target and prediction, and has {columns}")
     if graded:
         common, parts = _graded_classes(table, names["target"], by_class)
     elif (task or _task(table, names["target"], names["prediction"])) == "classification":
-        common, parts = _bare_classes(table, names["target"], names["prediction"])
+        read = (
+            _chances if _is_binary(table, names["target"], names["prediction"]) else _bare_classes
+        )
+        common, parts = read(table, names["target"], names["prediction"])
     else:
         common = {"task": np.array("regression")}
         parts = {
@@ -65,12 +68,27 @@ def _task(table: Table, target: str, prediction: str) -> Task:
     values = np.concatenate([table.values(target), table.values(prediction)])
     if not are_numbers(values):
         return "classification"
-    if (to_numbers(values) % 1 == 0).all():
+    if (to_numbers(values) % 1 == 0).all() or _is_binary(table, target, prediction):
         raise ValueError(
-            "its targets and predictions are all whole numbers, which could be classes or counts; "
+            "its targets are whole numbers, which could be classes or counts; "
             "add --task classification or --task regression"
         )
     return "regression"
+
+
+def _is_binary(table: Table, target: str, prediction: str) -> bool:
+    """Whether targets of 0 and 1 come with the probability of 1."""
+    targets, chances = (to_numbers(table.values(name)) for name in (target, prediction))
+    within = (chances >= 0) & (chances <= 1)
+    return bool(np.isin(targets, (0, 1)).all() and within.all() and (chances % 1).any())
+
+
+def _chances(table: Table, target: str, prediction: str) -> tuple[Arrays, Arrays]:
+    common = {"task": np.array("classification"), "class_names": np.array(["0", "1"])}
+    return common, {
+        "targets": _numbers(table, target),
+        "probabilities": _numbers(table, prediction),
+    }
 
 
 def _graded_classes(
@@ -88,6 +106,11 @@ def _graded_classes(
 
 def _bare_classes(table: Table, target: str, prediction: str) -> tuple[Arrays, Arrays]:
     targets, predicted = (np.strings.lower(_filled(table, name)) for name in (target, prediction))
+    if np.isin(predicted, targets).mean() < 0.5:
+        raise ValueError(
+            f"its predictions, such as '{predicted[0][:40]}', are not the classes of its targets; "
+            "probabilities go in a column p_<class> for each class"
+        )
     classes = np.union1d(targets, predicted)
     if not 1 < len(classes) <= MOST_CLASSES:
         raise ValueError(f"it has {len(classes):,} classes, and may have 2 to {MOST_CLASSES:,}")

@@ -52,9 +52,10 @@ def _describe(structures: Structures) -> str:
     sizes = f"{smallest:,}" + (f" to {largest:,}" if largest > smallest else "")
     if structures.is_cloud:
         return f"{plural(len(structures), 'shape')} of {sizes} points"
-    kind = "periodic structure" if structures.is_periodic else "structure"
+    periodic = 0 if structures.cells is None else structures.cells.any(axis=(1, 2)).sum()
     elements = name_elements(sorted(structures.present))
-    return f"{plural(len(structures), kind)} of {sizes} atoms ({elements})"
+    described = f"{plural(len(structures), 'structure')} of {sizes} atoms ({elements})"
+    return f"{described}, {periodic or 'none'} periodic"
 
 
 def _dataset_lines(dataset: Values, problems: list[Problem]) -> Iterator[str]:

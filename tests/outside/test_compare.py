@@ -173,6 +173,23 @@ def test_bare_classes_give_accuracy_and_nothing_about_confidence(tmp_path):
     assert found["a", "accuracy", "val"] + found["a", "accuracy", "test"] == pytest.approx(10 / 6)
 
 
+def test_the_probability_of_one_of_two_classes(tmp_path):
+    rows = [f"{row},{row % 2},{0.8 if row % 2 else 0.2}" for row in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["id,target,prediction", *rows]))
+    found = values(compare("a.csv", task="classification"))
+    assert (found["a", "accuracy", "val"], found["a", "nll", "val"]) == pytest.approx(
+        (1, -np.log(0.8))
+    )
+
+
+def test_a_large_offset_hides_no_difference_between_labels():
+    arrays = arrays_of(linear_outcome(0, scale=1e-3, shift=-97_000), HELD_OUT)
+    with pytest.raises(InputError, match="different val labels"):
+        compare(
+            saved("a", arrays), saved("b", arrays | {"val_targets": arrays["val_targets"][::-1]})
+        )
+
+
 def test_copies_within_groups_do_not_shrink_a_standard_error():
     arrays = arrays_of(linear_outcome(1), HELD_OUT, ("targets", "outputs"))
     copies = {key: np.repeat(array, 9, axis=0) for key, array in arrays.items() if key != "task"}

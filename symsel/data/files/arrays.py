@@ -1,5 +1,7 @@
 """Structures held as named arrays, in `.npz` and HDF5 files."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
 
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 from symsel.data.cache import Arrays
 from symsel.data.files.record import Record, atomic_number, periodic_part
+from symsel.data.splits import split_called
 from symsel.errors import find_name
 from symsel.files import check_unpacked
 from symsel.numerals import to_text
@@ -22,6 +25,9 @@ USUAL_NAMES = {
     "pbc": "pbc",
     "ids": "ids id names",
 }
+FORCES = re.compile(r"^F$|(?i:force)")
+CELL = re.compile(r"(?i)cell|^lattice|^angles$|^box_vectors$")
+FRACTIONAL = re.compile(r"(?i)frac|scaled|reduced")
 CLASS_NUMBERS = ("label", "labels")
 """Whole numbers under these names are classes, as in every data set of shapes."""
 
@@ -65,6 +71,21 @@ def has_positions(arrays: Arrays) -> bool:
 
 
 def records_in(arrays: Arrays, names: ArrayNames, classes: Sequence[str]) -> Iterator[Record]:
+    """Arrays with names such as `X_train` and `X_test` are read split by split."""
+    by_split: dict[str | None, Arrays] = defaultdict(dict)
+    for name, array in arrays.items():
+        words = name.split("_")
+        rest = "_".join(word for word in words if not split_called(word)) or name
+        by_split[next(filter(None, map(split_called, words)), None)][rest] = array
+    shared = by_split.pop(None, {})
+    if not (by_split and all(map(has_positions, by_split.values()))):
+        yield from _records(arrays, names, classes)
+        return
+    for split, own in by_split.items():
+        yield from _records(shared | own | {"split": np.array(split)}, names, classes)
+
+
+def _records(arrays: Arrays, names: ArrayNames, classes: Sequence[str]) -> Iterator[Record]:
     """Stacked, padded with zeros, or laid end to end with their sizes."""
     roles = _roles(arrays, names)
     parts = {role: arrays[name] for role, name in roles.items()}
@@ -77,13 +98,25 @@ def records_in(arrays: Arrays, names: ArrayNames, classes: Sequence[str]) -> Ite
     ids = to_text(parts["ids"]).ravel().tolist() if "ids" in parts else [""] * count
     if len(ids) != count:
         raise ValueError(f"'{roles['ids']}' has {len(ids):,} names for {count:,} structures")
-    has_forces = any(name == "F" or "force" in name.lower() for name in others)
+    has_forces = any(map(FORCES.search, others))
+    misfits = {
+        name: f"has shape {others[name].shape}, and there are {count:,} structures"
+        for name in others.keys() - columns.keys()
+    }
+    if (fractional := FRACTIONAL.search(roles["positions"])) and cells is None:
+        raise ValueError(f"'{roles['positions']}' needs a cell; name its array in arrays.cell")
     for row in range(count):
         points = np.asarray(positions[row], dtype=np.float64)[:, :3]
+        points = points @ cells[row] if fractional and cells is not None else points
         keys = {name: column[row] for name, column in columns.items()}
-        record = Record(points, keys=keys, name=ids[row], has_forces=has_forces)
+        record = Record(points, keys=keys, name=ids[row], has_forces=has_forces, misfits=misfits)
         if elements is not None:
             real = elements[row] > 0
+            if not real.all() and np.ptp(np.nan_to_num(points[~real]), axis=0).any():
+                raise ValueError(
+                    f"'{roles['elements']}' is 0 for atoms that are no padding, so it seems to "
+                    "hold indices of types; give atomic numbers or symbols"
+                )
             record.positions, record.elements = points[real], elements[row][real].tobytes()
             if cells is not None:
                 pbc = cells[row].any(axis=1) if repeats is None else repeats[row]
@@ -108,11 +141,15 @@ def _roles(arrays: Arrays, names: ArrayNames) -> dict[str, str]:
         fitting = [
             name
             for name, array in unnamed.items()
-            if _could_be_positions(array) and name != "F" and "force" not in name.lower()
+            if _could_be_positions(array) and not (FORCES.search(name) or CELL.search(name))
         ]
         if len(fitting) != 1:
             raise ValueError(f"say which array holds the positions in arrays.positions: {listed}")
         roles["positions"] = fitting[0]
+    cells = [name for name, array in unnamed.items() if CELL.search(name) and array.ndim > 1]
+    if "cell" not in roles and cells:
+        # Even one of the wrong shape, since dropping it would turn crystals into molecules.
+        roles["cell"] = max(cells, key=lambda name: arrays[name].size)
     shape = arrays[roles["positions"]].shape
     if "elements" not in roles:
         # Taking atoms for a cloud would quietly drop their elements.
@@ -204,15 +241,15 @@ def _columns(
     arrays: Arrays, count: int, classes: Sequence[str] | None
 ) -> Iterator[tuple[str, list[Any]]]:
     for name, array in arrays.items():
-        if array.dtype.kind not in "biufUS" or array.size == 0:
+        if array.dtype.kind not in "biufUS":
             continue
         values = (to_text(array) if array.dtype.kind == "S" else array).ravel()
-        if array.size not in (1, count):
-            # Kept as its own excuse, which the user sees on asking for it as a target.
-            yield name, [f"an array of shape {array.shape} for {count} structures"] * count
-        elif classes is not None and name.lower() in CLASS_NUMBERS and array.dtype.kind in "iu":
+        if name.lower() == "smiles" and values.dtype == "U1":
+            values = np.array(["".join(values)])  # ANI keeps it letter by letter.
+        if values.size not in (1, count):
+            continue
+        cells = np.broadcast_to(values, count).tolist()
+        if classes is not None and name.lower() in CLASS_NUMBERS and array.dtype.kind in "iu":
             known = dict(enumerate(classes))
-            labels = np.broadcast_to(values, count).tolist()
-            yield name, [known.get(label, f"class {label}") for label in labels]
-        else:
-            yield name, np.broadcast_to(values, count).tolist()
+            cells = [known.get(label, f"class {label}") for label in cells]
+        yield name, cells

@@ -24,7 +24,7 @@ def check_structures(structures: Structures, place: Callable[[int], str]) -> Non
                 f"{place(int(rows.argmax()))}: it {problem}{others}; mend or remove it"
             )
 
-    refuse(structures.sizes == 0, "has no atoms or points")
+    refuse(structures.sizes == 0, "has no atoms or points, or is cut short")
     unsound = ~(np.abs(structures.positions) < FARTHEST).all(axis=1)
     refuse(np.logical_or.reduceat(unsound, structures.starts), "has a position that is not finite")
     if structures.is_cloud:

@@ -20,10 +20,11 @@ from symsel.data.files.reading import Reading, read_files
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.data.files.sources import find_files
 from symsel.data.problem import Target
+from symsel.data.splits import split_called
 from symsel.data.structures import Structures
 from symsel.data.targets import interpret, unlabelled
 from symsel.errors import InputError, SpecFault, find_name
-from symsel.numerals import are_numbers
+from symsel.numerals import are_numbers, to_text
 from symsel.options import Count, SpecPath
 from symsel.prose import plural
 from symsel.tables import Table
@@ -59,6 +60,8 @@ class Files(Dataset):
         if not find_name(FOLDER_KEY, (target.name for target in labels)):
             labels |= folder_classes(reading)
         whole = Contents(reading.structures, labels)
+        if not rows_of(splits) and whole.target("split"):
+            splits = np.array([split_called(word) or "" for word in to_text(whole["split"])])
         lone = isolated_atoms(whole)
         if lone.any():
             count = plural(lone.sum(), "isolated atom")
@@ -82,6 +85,7 @@ class Files(Dataset):
                 :1
             ],
             isolated=dict(lone_values(whole, lone)),
+            misfits=reading.misfits,
             notes=notes,
             locate=locate,
         )

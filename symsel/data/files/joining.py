@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from symsel.data.files.reading import Reading
 from symsel.errors import InputError, find_name
-from symsel.numerals import to_text
+from symsel.numerals import are_numbers, to_text
 from symsel.prose import first_few
 from symsel.tables import SUFFIXES, Table
 
 Names = list[str]
+SAMPLED_CELLS = 1000
+"""Enough to rule out a column of measurements without reading all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,39 +44,71 @@ def table_beside(path: Path, files: Sequence[Path]) -> Path | None:
     return next((file for file in beside if file.is_file() and file != path), None)
 
 
+@dataclass(frozen=True, eq=False)
+class _Match:
+    column: str
+    ids: Names
+    own: Names
+    """The structures' names, of the kind that the column holds."""
+    strength: tuple[int, bool]
+    """How many structures it finds, and whether by more than numbers, which may agree by chance."""
+
+
 def join(table: Table, reading: Reading, id_column: str | None) -> Join:
     """On the column and the kind of name that match the most structures."""
     if id_column and not find_name(id_column, table.header):
-        raise InputError(
-            f"{table.file} has no column '{id_column}', only {first_few(table.header)}"
-        )
-    columns = [find_name(id_column, table.header) or ""] if id_column else table.header
-    count, best = len(reading.structures), (0, "", list[str](), list[str]())
-    names = [_normal(kind) for kind in _names(reading)]
-    for column in (name for name in columns if table.header.count(name) == 1):
-        ids = _normal(table.text(column).tolist())
-        key, known = find_name(column, reading.columns), set(ids) - {""}
-        # A column of classes or counts may match by chance, but could not tell its rows apart.
-        if 2 * len(known) <= len(ids) and not id_column:
-            continue
-        shared = [_normal(to_text(reading.columns[key]).tolist())] if key else []
-        for own in (*shared, *names):
-            if (matched := sum(name in known for name in own)) > best[0]:
-                best = matched, column, ids, own
-        if best[0] == count:
-            break
-    if best[0] == 0:
-        best = _by_position(table, columns, count) or best
-    _, column, ids, own = best
-    if not column:
+        columns = first_few(table.header)
+        raise InputError(f"{table.file} has no column '{id_column}', only {columns}")
+    unique = [name for name in table.header if table.header.count(name) == 1]
+    asked = [name for name in unique if not id_column or name == find_name(id_column, unique)]
+    matches = list(_by_name(table, asked, reading)) or list(_by_position(table, asked, reading))
+    if not matches:
         raise InputError(
             f"no column of {table.file} names the structures, which are called "
             f"{first_few(reading.structures.ids[:3].tolist())} and so on; add a column of those "
-            "names, or of the records' numbers"
+            "names or of the records' numbers, or choose other files with a glob"
         )
-    if _normal([column])[0] in own:
+    best = max(matches, key=lambda match: match.strength)
+    if _normal([best.column])[0] in best.own:
         raise InputError(f"{table.file} has no header; add a first line that names its columns")
-    return Join(table, column, _rows(table, ids, own))
+    rows = _rows(table, best.ids, best.own)
+    for rival in (m for m in matches if m.strength == best.strength and m.column != best.column):
+        if not np.array_equal(rows, _rows(table, rival.ids, rival.own)):
+            both = (
+                f"the columns '{best.column}' and '{rival.column}' could each name the structures"
+            )
+            raise InputError(f"{table.file}: {both}; say which does in dataset.id")
+    return Join(table, best.column, rows)
+
+
+def _by_name(table: Table, columns: Names, reading: Reading) -> Iterator[_Match]:
+    names = [_normal(kind) for kind in _names(reading)]
+    anywhere = set().union(*names)
+    for column in columns:
+        cells, key = table.text(column), find_name(column, reading.columns)
+        sample = _normal(cells[:: max(len(cells) // SAMPLED_CELLS, 1)].tolist())
+        sparse = len(cells) > SAMPLED_CELLS * len(reading.structures) / 20
+        if not (key or sparse or anywhere.intersection(sample)):
+            continue
+        ids = _normal(cells.tolist())
+        # A column of classes or counts may match by chance, but could not tell its rows apart.
+        if 2 * len(known := set(ids) - {""}) <= len(ids) and len(columns) > 1:
+            continue
+        shared = [_normal(to_text(reading.columns[key]).tolist())] if key else []
+        for own in (*shared, *names):
+            if found := [name for name in own if name in known]:
+                yield _Match(column, ids, own, (len(found), not are_numbers(np.array(found[:99]))))
+
+
+def _by_position(table: Table, columns: Names, reading: Reading) -> Iterator[_Match]:
+    """Only a column that counts every record shows whether it starts at 0 or at 1."""
+    count = len(reading.structures)
+    for column in columns:
+        ids = _normal(table.text(column).tolist())
+        for first in (0, 1):
+            own = [str(number) for number in range(first, first + count)]
+            if set(filter(str.isdecimal, ids)) == set(own):
+                yield _Match(column, ids, own, (count, False))
 
 
 def _rows(table: Table, ids: Names, own: Names) -> NDArray[np.int64]:
@@ -99,17 +133,6 @@ def _names(reading: Reading) -> Iterator[Names]:
     ):
         if len(set(names := list(map(naming, paths)))) == len(paths):
             yield [names[source] for source in reading.sources.tolist()]
-
-
-def _by_position(table: Table, columns: Names, count: int) -> tuple[int, str, Names, Names] | None:
-    """Only a column that counts every record shows whether it starts at 0 or at 1."""
-    for column in (name for name in columns if table.header.count(name) == 1):
-        ids = _normal(table.text(column).tolist())
-        for first in (0, 1):
-            own = [str(number) for number in range(first, first + count)]
-            if set(filter(str.isdecimal, ids)) == set(own):
-                return count, column, ids, own
-    return None
 
 
 def _normal(names: Names) -> Names:

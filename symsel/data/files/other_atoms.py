@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from ase import Atoms
 
 
+class _UnusableError(ValueError):
+    """ASE has read it, and we cannot use it."""
+
+
 def is_known_to_ase(name: str) -> bool:
     """By its name alone, for choosing among the files of a folder."""
     from ase.io.formats import UnknownFileTypeError, filetype, ioformats
@@ -40,7 +44,7 @@ def read_with_ase(file: Path) -> Iterator[Record]:
                 yield record_of(atoms)
     except UnknownFileTypeError as error:
         raise ValueError("neither symsel nor ASE knows this kind of file") from error
-    except (ValueError, OSError):
+    except (_UnusableError, OSError):
         raise
     except Exception as error:  # ASE's readers fail in all manner of ways.
         raise ValueError(f"ASE cannot read it ({describe(error)}); is it whole?") from error
@@ -58,10 +62,10 @@ def _rows(file: Path) -> Iterator["Atoms"]:
 
 def record_of(atoms: "Atoms") -> Record:
     if not atoms.numbers.all():
-        raise ValueError("it has an atom of no element (X); remove it")
+        raise _UnusableError("it has an atom of no element (X); remove it")
     shares = (share for site in atoms.info.get("occupancy", {}).values() for share in site.values())
     if any(isinstance(share, float) and share < 0.99 for share in shares):
-        raise ValueError("it has partly occupied sites; give an ordered structure")
+        raise _UnusableError("it has partly occupied sites; give an ordered structure")
     results = getattr(atoms.calc, "results", {})
     keys = {
         str(key): value.item() if isinstance(value, np.generic | np.ndarray) else value

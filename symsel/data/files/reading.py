@@ -38,6 +38,7 @@ class Reading:
     columns: Mapping[str, NDArray[Any]]
     """Each key's values: numbers, or text with gaps left empty."""
     units: Mapping[str, str]
+    misfits: Mapping[str, str]
     has_forces: bool
     labels: NDArray[np.str_]
     paths: NDArray[np.str_]
@@ -111,11 +112,13 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
     cells: dict[int, NDArray[np.float64]] = {}
     columns: dict[str, dict[int, Any]] = defaultdict(dict)
     units: dict[str, str] = {}
+    misfits: dict[str, str] = {}
     has_forces, of_points = False, None
     for row, (record, file, label, relative, number) in enumerate(placed):
         if number == 1:
             sources.append((label, str(relative), file))
             units |= record.units
+            misfits |= record.misfits
         of_points = record.elements is None if of_points is None else of_points
         if of_points != (record.elements is None):
             kinds = ("atoms", "a shape")[:: 1 if of_points else -1]
@@ -146,7 +149,7 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
         "sizes": np.array([len(points) for points in positions], dtype=np.int64),
         "elements": np.frombuffer(b"".join(elements), dtype=np.uint8),
         "positions": np.concatenate(positions),
-        "about": np.array(json.dumps({"keys": list(values), "units": units, "forces": has_forces})),
+        "about": np.array(json.dumps([list(values), units, misfits, has_forces])),
         "labels": labels,
         "paths": paths,
         "files": files,
@@ -160,13 +163,14 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
 
 
 def unpack(arrays: Arrays) -> Reading:
-    about = json.loads(arrays["about"].item())
+    keys, units, misfits, has_forces = json.loads(arrays["about"].item())
     parts = (arrays[key] for key in ("ids", "sizes", "elements", "positions"))
     return Reading(
         Structures(*parts, cells=arrays.get("cells")),  # type: ignore[misc]
-        {key: arrays[f"column{place}"] for place, key in enumerate(about["keys"])},
-        about["units"],
-        about["forces"],
+        {key: arrays[f"column{place}"] for place, key in enumerate(keys)},
+        units,
+        misfits,
+        has_forces,
         *(arrays[key] for key in ("labels", "paths", "files", "sources", "records")),
     )
 

@@ -24,6 +24,8 @@ class Record:
     has_forces: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the keys, where the format fixes them."""
+    misfits: Mapping[str, str] = field(default_factory=dict)
+    """What the arrays that are no keys are, for a user who asks for one as a target."""
 
 
 @cache

@@ -71,7 +71,8 @@ def read_xyz(lines: Iterator[str]) -> Iterator[Record]:
 
 def _frame(count: int, lines: Iterator[str]) -> Record:
     comment = next(lines, "").strip()
-    rows = [line.split() for line in islice(lines, min(count, 2**31))]
+    block = list(islice(lines, min(count, 2**31)))
+    rows = [line.split() for line in block]
     keys = _keys(comment)
     special = {key.lower(): keys.pop(key) for key in list(keys) if key.lower() in SPECIAL_KEYS}
     layout = _layout(special["properties"]) if "properties" in special else Layout()
@@ -82,6 +83,8 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
             "the file is cut short, or the count is wrong"
         )
     words = [word for row in rows for word in row[layout.position : layout.position + 3]]
+    if block and not block[-1].endswith("\n") and _lost_digits(words):
+        raise ValueError(f"it ends within the number {words[-1]}; the file is cut short")
     record = Record(
         _numbers(words).reshape(-1, 3),
         bytes([atomic_number(row[layout.element]) for row in rows]),
@@ -95,6 +98,12 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
             record.name, record.units = f"gdb_{fields[0]}", QM9_UNITS
             record.keys = dict(zip(["index", *QM9_UNITS], fields, strict=True))
     return record
+
+
+def _lost_digits(words: list[str]) -> bool:
+    """Whether the last has fewer decimals than all the others, which a program wrote alike."""
+    *others, last = (len(word.partition(".")[2]) for word in words)
+    return len(set(others)) == 1 and last < others[0] >= 4
 
 
 def _has_seven_columns(rows: list[list[str]]) -> bool:

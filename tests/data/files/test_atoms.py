@@ -189,6 +189,17 @@ def test_arrays_in_every_layout(tmp_path, layout, suffix):
     assert found["E"].tolist() == list(range(6))
 
 
+def test_fractions_of_a_cell_under_the_users_names_split_by_split(written):
+    cells, fractions = crystals(4).cells, np.random.default_rng(0).random((4, 2, 3))
+    arrays = {"z": [6, 8], "stress_train": cells[:3, :, :2]}
+    for split, rows in (("train", slice(3)), ("test", slice(3, 4))):
+        arrays |= {f"frac_coords_{split}": fractions[rows], f"{split}_unit_cell": cells[rows]}
+    found = written("a.npz", npz(**arrays))
+    assert found.structures.positions == pytest.approx((fractions @ cells).reshape(-1, 3))
+    assert found.structures.cells == pytest.approx(cells)
+    assert (found.official["test"].tolist(), found.keys) == ([3], ["split"])
+
+
 def npz(**arrays):
     np.savez(stream := io.BytesIO(), **arrays)
     return stream.getvalue()
@@ -210,6 +221,9 @@ BOX = 'Lattice="3 0 0 0 3 0 0 0 3"'
         ("a.xyz", "1\n\nH 0,5 0 0\n", "'0,5' is not a number"),
         ("a.xyz", '1\npbc="T T T"\nH 0 0 0\n', "Lattice has 0 numbers"),
         ("a.xyz", '1\nLattice="1 0 0 2 0 0 0 0 1"\nH 0 0 0\n', "not independent"),
+        ("a.xyz", "2\n\nH 0.0000 0.0000 0.0000\nH 0.7000 0.0000 0.1", "ends within the number"),
+        ("a.npz", npz(R=np.eye(3)[None], types=[0, 0, 1]), "indices of types"),
+        ("a.npz", npz(R=np.eye(3)[None], z=[1, 1, 1], cellpar=np.ones((1, 6))), "'cellpar' has"),
         ("a.xyz", "", "holds no structure"),
         ("a.xyz", f"3\n\n{WATER}".encode("utf-16"), "not UTF-8"),
         ("a.xyz.gz", gzip.compress(f"3\n\n{WATER}".encode())[:-9], "cannot be read to its end"),

@@ -171,6 +171,25 @@ def test_a_doubtful_table_is_refused(tmp_path, text, message):
         problem(labels="t.csv", targets="gap")
 
 
+def test_a_row_counter_is_not_taken_for_the_names_of_numbered_files(tmp_path):
+    for number, atoms in enumerate(STRUCTURES.to_atoms()[:9], start=1):
+        ase.io.write(f"{number}.xyz", atoms, format="xyz")
+    for suffix in (".xyz", ""):
+        rows = (f"{row},{10 - row}{suffix},{10.5 - row}" for row in range(1, 10))
+        (tmp_path / f"t{suffix}.csv").write_text("\n".join(["No,file,y", *rows]))
+    expected = [number + 0.5 for number in range(1, 10)]
+    assert read("*.xyz", labels="t.xyz.csv")["y"].tolist() == expected
+    with pytest.raises(InputError, match="'No' and 'file' could each name the structures"):
+        read("*.xyz", labels="t.csv")
+    assert read("*.xyz", labels="t.csv", id="file")["y"].tolist() == expected
+
+
+def test_an_array_of_another_length_is_no_target():
+    np.savez("a.npz", R=STRUCTURES.positions, z=STRUCTURES.elements, N=STRUCTURES.sizes, y=GAPS[1:])
+    with pytest.raises(InputError, match=r"'y' has shape \(59,\), and there are 60 structures"):
+        problem(path="a.npz", targets="y")
+
+
 def test_a_tailored_spec_suits_small_data_and_survives_odd_names(tmp_path):
     write("a: #1.xyz", **{"<E>_energy": ENERGIES, "step": range(60), "band_gap": GAPS})
     spec = spec_from(read_value(tailored_spec(tmp_path / "a: #1.xyz")))
