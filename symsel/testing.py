@@ -90,21 +90,25 @@ def _laws(
 ) -> Iterator[tuple[Any, str]]:
     from symsel.training.model import Model
 
-    def built(seed: int, batch_size: int = 8) -> Model:
+    def built(seed: int) -> Model:
         network = family.build(variant, problem.shape, seed=seed).double()
-        return Model(network, problem.shape.elements, None, batch_size)
+        return Model(network, problem.shape.elements, None, batch_size=8)
 
     def change(other: NDArray[np.float64]) -> float:
         return float(np.abs(other - outputs).max() / np.abs(outputs).max())
 
     model, structures = built(0), problem.structures["train"]
     network, outputs = model.network, model.predict(structures)
+    alone = (structures.select(np.array([row])) for row in range(len(structures)))
     weights = sum(weight.numel() for weight in network.parameters())
     yield weights == size, f"has {weights:,} parameters, but count_parameters says {size:,}"
     yield np.isfinite(outputs).all() and np.ptp(outputs) > 0, "gives constant or unsound outputs"
     yield change(built(0).predict(structures)) == 0, "differs between builds of one seed"
     yield change(built(1).predict(structures)) > 0, "ignores its seed"
-    yield change(built(0, 1).predict(structures)) < 1e-9, "depends on the batch or its padding"
+    yield (
+        change(np.vstack([model.predict(one) for one in alone])) < 1e-9,
+        "depends on the batch or its padding",
+    )
     yield change(model.predict(_reversed(structures))) < 1e-9, "depends on the order of atoms"
     batch = next(model.batcher(structures).by_size(len(structures)))
     shifted = network(replace(batch, positions=batch.positions + 1.5)) - network(batch)

@@ -12,7 +12,7 @@ from e3nn import o3
 from torch import nn
 from torch.nn.functional import layer_norm, linear, silu
 
-from symsel.models.irreps.geometry import MOLECULE_GAIN
+from symsel.models.irreps.geometry import CLOUD_GAIN, MOLECULE_GAIN
 from symsel.models.network import Network
 
 SCALAR = o3.Irrep("0e")
@@ -77,11 +77,13 @@ class TwinLayer(nn.Module):
             )
             self.gate = o3.ElementwiseTensorProduct(tensors, scalars)
 
-    def forward(self, weights, features, senders, receivers, radial, harmonics):
+    def forward(self, weights, features, graph):
+        senders, receivers, survivors, radial, harmonics = graph
         width = self.inputs[0].mul
         sources = torch.cat([normalise(features[:, :width]), features[:, width:]], dim=1)
         filters = torch.cat([weights.convolutions[k].weight for k in self.path_of], dim=1)
         messages = self.product(sources.index_select(0, senders), harmonics, radial @ filters)
+        features = features if survivors is None else features.index_select(0, survivors)
         summed = messages.new_zeros(len(features), messages.shape[1]).index_add(
             0, receivers, messages
         )
@@ -111,7 +113,7 @@ class Twin(Network):
     def __init__(self, network, blueprint):
         super().__init__()
         self.weights = copy.deepcopy(network)
-        self.head = self.weights.head
+        self.head, self.wiring = self.weights.head, network.wiring
         self.degrees = list(range(blueprint.harmonics + 1))
         self.layers = nn.ModuleList()
         hidden = as_e3nn(blueprint.irreps)
@@ -128,32 +130,72 @@ class Twin(Network):
             torch.set_default_dtype(default)
 
     def features(self, batch):
-        weights, geometry = self.weights, self.weights.geometry
-        owners = batch.real.nonzero()[:, 0]
-        index = batch.real.flatten().cumsum(0).view_as(batch.real) - 1
-        apart = (batch.positions[:, None] - batch.positions[:, :, None]).detach().norm(dim=-1)
-        near = (apart > 0) & (apart < weights.reach) & batch.real[:, None] & batch.real[:, :, None]
-        structure, receiver, sender = near.nonzero().T
-        senders, receivers = index[structure, sender], index[structure, receiver]
-        positions = batch.positions[batch.real]
-        edges = positions[senders] - positions[receivers]
-        reach = edges.norm(dim=1, keepdim=True) / weights.reach
-        waves = torch.cos(torch.arange(geometry.radial) * (math.pi * (1 - (1 - reach) ** 2)))
-        radial = (
-            MOLECULE_GAIN
-            / math.sqrt(weights.shape.mean_size)
-            * waves
-            * torch.cos(math.pi * reach / 2) ** 2
+        weights = self.weights
+        graphs = (
+            list(self.stages(batch)) if batch.tables else [self.atoms(batch)] * len(self.layers)
         )
-        harmonics = self.harmonics(edges)
-
         features = weights.embedding[batch.species[batch.real]]
-        for layer, own in zip(self.layers, weights.layers, strict=True):
-            features = layer(own, features, senders, receivers, radial, harmonics)
+        for layer, own, graph in zip(self.layers, weights.layers, graphs, strict=True):
+            features = layer(own, features, graph)
         points = silu(dense(weights.readout, normalise(features)))
+        if batch.tables:
+            return points.unflatten(0, (len(batch.real), -1)).mean(1)
+        owners = batch.real.nonzero()[:, 0]
         total = points.new_zeros(len(batch.real), points.shape[1]).index_add(0, owners, points)
         extensive = weights.shape.extensive
         return total / (weights.shape.mean_size if extensive else owners.bincount()[:, None])
 
+    def atoms(self, batch):
+        cutoff, index = self.weights.reach, batch.real.flatten().cumsum(0).view_as(batch.real) - 1
+        if links := batch.links:
+            at, i, j = links.structures, links.receivers, links.senders
+        else:
+            apart = (batch.positions[:, None] - batch.positions[:, :, None]).detach().norm(dim=-1)
+            near = (apart > 0) & (apart < cutoff) & batch.real[:, None] & batch.real[:, :, None]
+            at, i, j = near.nonzero().T
+        edges = batch.positions[at, j] - batch.positions[at, i]
+        if batch.cells is not None:
+            edges = edges + torch.einsum("ev,evx->ex", links.shifts.to(edges), batch.cells[at])
+        gain = MOLECULE_GAIN / math.sqrt(self.weights.shape.crowd(cutoff))
+        return index[at, j], index[at, i], None, *self.filters(edges, cutoff, cutoff, gain)
+
+    def stages(self, batch):
+        """Only the edges that carry a message."""
+        for stage, table in zip(self.weights.reach, batch.tables, strict=True):
+            search, rows = stage.search, torch.arange(len(table))[:, None]
+            offsets = (
+                batch.positions[rows[..., None], table] - batch.positions[:, : search.queries, None]
+            )
+            lengths = offsets.norm(dim=-1)
+            left_out = (table[..., -1] >= 0) & (lengths[..., -1] > 0)
+            horizons = torch.where(left_out, lengths[..., -1].clamp(max=stage.cutoff), stage.cutoff)
+            at, i, rank = ((lengths > 0) & (lengths < horizons[..., None]))[..., :-1].nonzero().T
+            gain = CLOUD_GAIN / math.sqrt(search.neighbours)
+            yield (
+                at * search.among + table[at, i, rank],
+                at * search.queries + i,
+                (rows * search.among + torch.arange(search.queries)).flatten(),
+                *self.filters(offsets[at, i, rank], stage.cutoff, horizons[at, i, None], gain),
+            )
+
+    def filters(self, edges, cutoff, horizon, gain):
+        lengths, orders = (
+            edges.norm(dim=1, keepdim=True),
+            torch.arange(self.weights.geometry.radial),
+        )
+        waves = torch.cos(orders * (math.pi * (1 - (1 - lengths / cutoff) ** 2)))
+        return gain * waves * torch.cos(math.pi * lengths / horizon / 2) ** 2, self.harmonics(edges)
+
     def hidden_matrices(self):
         return self.weights.hidden_matrices()
+
+
+def assert_equal_to_twin(network, blueprint, batch):
+    """In outputs and in gradients, in float64."""
+    twin, results = Twin(network, blueprint), []
+    for side, weights in ((network, network), (twin, twin.weights)):
+        values = side(batch)
+        results.append(
+            [values, *torch.autograd.grad(values.sin().sum(), list(weights.parameters()))]
+        )
+    torch.testing.assert_close(*results, rtol=1e-9, atol=1e-11)

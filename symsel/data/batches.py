@@ -39,6 +39,27 @@ class Batch:
         cells = None if self.cells is None else self.cells @ matrices.mT
         return replace(self, positions=self.positions @ matrices.mT, cells=cells)
 
+    def parts(self, size: int) -> Iterator[tuple[slice, "Batch"]]:
+        """About `size` structures each, with their places in the whole."""
+        count = -(-len(self.rows) // max(size, 1))
+        if count == 1:
+            yield slice(None), self
+            return
+        cuts = [len(self.rows) * part // count for part in range(count + 1)]
+        for rows in map(slice, cuts, cuts[1:]):
+            yield (
+                rows,
+                Batch(
+                    self.rows[rows],
+                    self.species[rows],
+                    self.positions[rows],
+                    self.real[rows],
+                    tables=[table[rows] for table in self.tables],
+                    links=self.links.part(rows) if self.links else None,
+                    cells=None if self.cells is None else self.cells[rows],
+                ),
+            )
+
     def displacements(self, links: Links) -> Tensor:
         """(pairs, 3) From each receiver to its sender's image."""
         flat, firsts = self.positions.flatten(0, 1), links.structures * self.real.shape[1]

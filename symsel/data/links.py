@@ -28,6 +28,21 @@ class Links:
     """(pairs, 3) Which image of the sender it is, in lattice vectors."""
     widest: int
     """The most pairs that a receiver has."""
+    bounds: list[int]
+    """Where each structure's pairs begin, and the last one's end."""
+
+    def part(self, rows: slice) -> "Links":
+        first, *_ = bounds = self.bounds[rows.start : rows.stop + 1]
+        chosen = slice(first, bounds[-1])
+        return Links(
+            self.structures[chosen] - rows.start,
+            self.receivers[chosen],
+            self.senders[chosen],
+            self.ranks[chosen],
+            self.shifts[chosen],
+            self.widest,
+            [bound - first for bound in bounds],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +88,15 @@ class LinkServer:
         self._starts = self._counts.cumsum(0) - self._counts
 
     def serve(self, rows: Tensor, host_rows: NDArray[np.int64]) -> Links:
-        counts, total = self._counts[rows], int(self._table.counts[host_rows].sum())
+        bounds = [0, *self._table.counts[host_rows].cumsum().tolist()]
+        counts, total = self._counts[rows], bounds[-1]
         owners = torch.repeat_interleave(counts, output_size=total)
         moves = self._starts[rows] - (counts.cumsum(0) - counts)
         chosen = torch.arange(total, device=rows.device) + moves.index_select(0, owners)
         columns = self._columns.index_select(0, chosen)
         receivers, senders, ranks = columns[:, :3].T.long()
         widest = max(int(self._table.widest[host_rows].max()), 1)
-        return Links(owners, receivers, senders, ranks, columns[:, 3:], widest)
+        return Links(owners, receivers, senders, ranks, columns[:, 3:], widest, bounds)
 
 
 _tables: WeakKeyDictionary[Structures, dict[float, LinkTable]] = WeakKeyDictionary()

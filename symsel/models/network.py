@@ -26,6 +26,10 @@ class Network(nn.Module, ABC):
     def calibrate(self, batch: Batch) -> None:
         """Called once, with the first training batch, for any initialisation that needs data."""
 
+    def structures_at_once(self, batch: Batch) -> int:
+        """A large batch is faster, and needs less memory, in parts that stay within the cache."""
+        return len(batch.rows)
+
     def forward(self, batch: Batch) -> Tensor:
         """(structures, k)"""
         return self.head(self.features(batch))

@@ -54,6 +54,7 @@ class StoredRun:
         from safetensors.torch import save
 
         from symsel.training.loop import Checkpoints, train
+        from symsel.training.processor import keep_freed_memory
 
         def keep(arrays: Mapping[str, Any]) -> None:
             # There may be room again by the time that the training ends.
@@ -63,6 +64,7 @@ class StoredRun:
         # A criterion that ran in this process may have changed these.
         torch.set_grad_enabled(True)
         torch.set_default_dtype(torch.float32)
+        keep_freed_memory()
         checkpoints = Checkpoints(self.folder.checkpoint(), keep, checkpoint_every)
         model, history = train(
             self.run, self.problem, device=device, on_step=progress, checkpoints=checkpoints

@@ -17,6 +17,9 @@ from symsel.data.structures import Structures
 from symsel.models.network import Network
 from symsel.outcome import Head, Outcome, Split
 from symsel.spec.plan import Run
+from symsel.training.processor import fast_products
+
+WITHOUT_GRADIENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +84,16 @@ class Model:
 
 
 @torch.no_grad()
+@fast_products()
 def pooled_features(network: Network, batcher: Batcher, batch_size: int) -> Tensor:
     """The features of a whole split, in its own order."""
     network.eval()
-    pairs = [(batch.rows, network.features(batch)) for batch in batcher.by_size(batch_size)]
+    # With no gradients to keep, larger batches fit, and they have less overhead.
+    batches = batcher.by_size(WITHOUT_GRADIENTS * batch_size)
+    parts = (
+        part for batch in batches for _, part in batch.parts(network.structures_at_once(batch))
+    )
+    pairs = [(part.rows, network.features(part)) for part in parts]
     rows, features = (torch.cat(parts) for parts in zip(*pairs, strict=True))
     return features[rows.argsort()]
 

@@ -38,8 +38,8 @@ class Muon(torch.optim.Optimizer):
             momentum = state["momentum"].lerp_(gradients, 1 - MOMENTUM)
             steps = _orthogonalise(gradients.lerp_(momentum, MOMENTUM))
             rate = group["lr"] * STEP_SIZE * math.sqrt(steps.shape[-1])
-            for matrix, step in zip(matrices, steps, strict=True):
-                _wide(matrix).mul_(1 - group["lr"] * group["weight_decay"]).sub_(step, alpha=rate)
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_sub_(list(map(_wide, matrices)), steps.unbind(), alpha=rate)
 
 
 def _wide(matrix: Tensor) -> Tensor:

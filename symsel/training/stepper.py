@@ -12,6 +12,7 @@ from torch.nn import functional
 from symsel.data.batches import Batch
 from symsel.models.network import Network
 from symsel.training.muon import Muon
+from symsel.training.processor import fast_products
 from symsel.training.recipe import Recipe
 
 REGRESSION_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -34,8 +35,12 @@ class Stepper:
             self.network.calibrate(batch)
         regression = targets.is_floating_point()
         measure = REGRESSION_LOSSES[self.recipe.loss] if regression else functional.cross_entropy
-        loss = measure(self.network(batch), targets)
-        loss.backward()
+        loss = targets.new_zeros((), dtype=self.network.head.weight.dtype)
+        with fast_products():
+            for rows, part in batch.parts(self.network.structures_at_once(batch)):
+                share = measure(self.network(part), targets[rows]) * (len(part.rows) / len(targets))
+                share.backward()
+                loss += share.detach()
         if self.recipe.clip:
             nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.clip, foreach=True)
         for optimiser in self.optimisers:
@@ -44,7 +49,7 @@ class Stepper:
             optimiser.step()
             optimiser.zero_grad()
         self.steps_taken += 1
-        return loss.detach()
+        return loss
 
     @property
     def learning_rate(self) -> float:

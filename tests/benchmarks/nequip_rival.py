@@ -4,7 +4,7 @@ It gets the same baseline, standardisation, pooling and loss, batches that are c
 beforehand, and a bare loop with a fused optimiser: none of its time goes on Lightning.
 """
 
-import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,8 +44,9 @@ def batches_of(problem, split, settings):
     return epoch
 
 
-def train_nequip(problem, settings, seed=0):
-    """The final validation MAE, and the CPU seconds of the training steps alone."""
+@contextmanager
+def prepared(problem, settings, seed=0):
+    """Gives two functions: one trains, and the other gives the validation MAE."""
     from nequip.model import NequIPGNNModel
     from nequip.utils.global_state import set_global_state
 
@@ -65,12 +66,12 @@ def train_nequip(problem, settings, seed=0):
             avg_num_neighbors=min(16.0, 0.2 * settings.cutoff**3),
             do_derivatives=False,
         )
-        return _fit(model, problem, settings, np.random.default_rng(seed))
+        yield _functions(model, problem, settings, np.random.default_rng(seed))
     finally:
         torch.set_default_dtype(torch.float32)
 
 
-def _fit(model, problem, settings, rng):
+def _functions(model, problem, settings, rng):
     def predict(batch):
         total = model(dict(batch))["total_energy"][:, 0]
         # Sums start out of order one, as is usual for this model.
@@ -82,17 +83,19 @@ def _fit(model, problem, settings, rng):
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, settings.learning_rate, steps, pct_start=0.1, anneal_strategy="linear"
     )
-    seconds = 0.0
-    for _ in range(settings.epochs):
-        batches = training(rng)
-        started = time.process_time()
+    batches = [batch for _ in range(settings.epochs) for batch in training(rng)]
+
+    def fit():
         for batch, targets in batches:
             torch.nn.functional.smooth_l1_loss(predict(batch), targets, beta=0.1).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
-        seconds += time.process_time() - started
-    with torch.no_grad():
+
+    @torch.no_grad()
+    def validate():
         errors = torch.cat([(predict(batch) - targets).abs() for batch, targets in validation(rng)])
-    return errors.mean().item() * problem.scaling().spread, seconds
+        return errors.mean().item() * problem.scaling().spread
+
+    return fit, validate

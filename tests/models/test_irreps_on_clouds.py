@@ -1,15 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from symsel.models.irreps.geometry import CLOUD_GAIN, MOLECULE_GAIN
 from tests.models.probing import batcher, cloud_shape, mirrored, movement, outputs, shuffled, turned
 from tests.models.test_irreps import TOLERANCES, build
-from tests.samples import clouds_of
-from tests.twin import Twin
+from tests.samples import clouds_of, gridded_clouds
+from tests.twin import assert_equal_to_twin
 
 IRREPS = "6x0e + 4x1o + 2x2e"
 
@@ -41,22 +38,11 @@ def test_batched_equals_unbatched(clouds):
 
 
 @pytest.mark.parametrize(("name", "group"), [("equivariant", "SO3"), ("plain", "O3")])
-def test_with_every_point_a_neighbour_it_equals_the_stock_e3nn_twin(name, group):
-    clouds = clouds_of(np.random.default_rng(0).normal(size=(3, 10, 3)))
-    everyone = {"samples": [10] * 3, "neighbours": [10] * 3, "cutoff": 3.0}
-    network, blueprint = build(name, group, IRREPS, shape=cloud_shape(10), **everyone)
-    twin = Twin(network, blueprint)
-    twin.weights.reach = 3.0
-    twin.weights.shape = replace(network.shape, mean_size=10 * (MOLECULE_GAIN / CLOUD_GAIN) ** 2)
-    [batch] = batcher(network, clouds).by_size(3)
-    results = [
-        (
-            values := side(batch),
-            *torch.autograd.grad(values.sin().sum(), list(weights.parameters())),
-        )
-        for side, weights in ((network, network), (twin, twin.weights))
-    ]
-    torch.testing.assert_close(*results, rtol=1e-9, atol=1e-11)
+@pytest.mark.parametrize("stages", [{}, {"samples": [30, 10, 10], "neighbours": [9, 30, 4]}])
+def test_it_equals_the_stock_e3nn_twin(name, group, stages):
+    clouds = gridded_clouds(3)
+    network, blueprint = build(name, group, IRREPS, shape=cloud_shape(256), **stages)
+    assert_equal_to_twin(network, blueprint, next(batcher(network, clouds).by_size(3)))
 
 
 def test_a_cloud_of_two_repeated_points_gives_finite_outputs():

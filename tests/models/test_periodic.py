@@ -15,6 +15,7 @@ from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
 from tests.models.probing import batcher, movement, outputs, shuffled, turned
 from tests.samples import ELEMENTS, crystals, molecules, structures_of
+from tests.twin import assert_equal_to_twin
 
 SHAPE = DataShape(ELEMENTS, extensive=False, mean_size=4.0, periodic=True)
 FAMILIES = {
@@ -73,6 +74,23 @@ def test_augmentation_turns_the_cell_too():
     turns = GROUPS["O3"].sample(4, np.random.default_rng(0))
     expected = outputs(network, cells.transformed(turns), ELEMENTS)
     assert torch.allclose(network(batch.transformed(torch.tensor(turns))), expected)
+
+
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_it_equals_the_stock_e3nn_twin(repeats):
+    cells = structures_of([atoms.repeat(repeats) for atoms in crystals(2).to_atoms()])
+    network, group = build("irreps", "equivariant"), GROUPS["O3"]
+    blueprint = FAMILIES["irreps"].blueprint(Variant("equivariant", group, group), SHAPE)
+    assert_equal_to_twin(network, blueprint, next(batcher(network, cells, ELEMENTS).by_size(2)))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_batch_in_parts_is_the_same_batch(family):
+    network = build(family, "equivariant")
+    [batch] = batcher(network, crystals(7), ELEMENTS).by_size(7)
+    torch.testing.assert_close(
+        torch.cat([network(part) for _, part in batch.parts(3)]), network(batch)
+    )
 
 
 def test_listed_pairs_give_what_all_pairs_give():

@@ -10,6 +10,7 @@ from symsel.data.problem import DataShape
 from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.rapidash.family import RapidashFamily
+from tests.direct_rapidash import DirectRapidash
 from tests.models.probing import batcher, cloud_shape, movement, outputs, shuffled, turned
 from tests.samples import ELEMENTS, clouds_of, molecules
 
@@ -144,7 +145,7 @@ def test_equivariant_is_approximately_so_and_more_with_a_finer_grid():
 
 
 def test_calibration_makes_the_first_convolution_keep_its_spread():
-    structures = molecules(16)
+    structures = molecules(16, sizes=(6, 7))
     network = calibrated("equivariant", structures)
     block, seen = network.blocks[0], {}
     block.register_forward_pre_hook(lambda _, inputs: seen.update(before=inputs[0].std()))
@@ -161,3 +162,18 @@ def test_every_weight_is_used(name, structures):
     network = calibrated(name, structures)
     network(next(batcher(network, structures).by_size(4))).sum().backward()
     assert all(weight.grad.abs().max() > 0 for weight in network.parameters())
+
+
+@pytest.mark.parametrize(
+    "structures", [molecules(7), clouds_of(np.random.default_rng(0).normal(size=(5, 40, 3)))]
+)
+@pytest.mark.parametrize("name", ["invariant", "equivariant", "plain"])
+def test_in_parts_it_has_the_outputs_and_gradients_of_a_plain_edge_list(name, structures):
+    network = calibrated(name, structures)
+    direct, [batch] = DirectRapidash(network), batcher(network, structures).by_size(9)
+    ours, theirs = torch.cat([network(part) for _, part in batch.parts(2)]), direct(batch)
+    gradients = [
+        torch.autograd.grad(values.sin().sum(), list(side.parameters()))
+        for values, side in ((ours, network), (theirs, direct.weights))
+    ]
+    torch.testing.assert_close([ours, *gradients[0]], [theirs, *gradients[1]])

@@ -12,6 +12,10 @@ from symsel.data.wiring import Wiring
 from symsel.models.network import Network
 from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, Blueprint, monomials
 from symsel.models.rapidash.edges import EdgeList, complete_graph, to_nearest, within_cutoff
+from symsel.models.rapidash.messages import sum_by_species, sum_messages
+
+NUMBERS_IN_THE_CACHE = 3_000_000
+"""In one tensor over the edges."""
 
 
 def fibonacci_sphere(count: int) -> Tensor:
@@ -30,13 +34,14 @@ class KernelBasis(nn.Module):
         self.first = nn.Linear(monomials(attributes), blueprint.basis_hidden)
         self.second = nn.Linear(blueprint.basis_hidden, blueprint.basis)
 
-    def forward(self, attributes: Tensor) -> Tensor:
+    def forward(self, attributes: Tensor, weights: Tensor | None = None) -> Tensor:
         # With the edges innermost, the products run along memory.
         powers = [attributes.flatten(0, -2).T.contiguous()]
         for _ in range(2):
             powers.append((powers[-1][:, None] * powers[0]).flatten(0, 1))
         hidden = nn.functional.gelu(self.first(torch.cat(powers).T))
-        return nn.functional.gelu(self.second(hidden)).unflatten(0, attributes.shape[:-1])
+        basis = nn.functional.gelu(self.second(hidden)).unflatten(0, attributes.shape[:-1])
+        return basis if weights is None else basis.mul_(weights[:, None, None])
 
 
 class Block(nn.Module):
@@ -58,17 +63,21 @@ class Block(nn.Module):
         )
 
     def forward(
-        self, state: Tensor, edges: EdgeList, basis: Tensor, sphere: Tensor | None, *, rescale: bool
+        self,
+        state: Tensor,
+        summed: Tensor,
+        sphere: Tensor | None,
+        real: tuple[Tensor, Tensor] | None,
     ) -> Tensor:
-        messages = self.spatial(basis) * state.index_select(0, edges.senders)
-        summed = state.new_zeros(len(edges.owners), *state.shape[1:])
-        mixed = summed = summed.index_add_(0, edges.receivers, messages)
+        """`summed` is its convolution in space. Given which points are `real`, it also rescales."""
+        mixed = summed
         if self.spherical:
-            mixed = torch.einsum("lkc,ikc->ilc", self.spherical(sphere) / state.shape[1], summed)
-        if rescale:
-            _rescale(self.spatial, state, summed)
+            mixed = _on_sphere(self.spherical(sphere) / state.shape[1], summed)
+        if real:
+            before, after = (points.flatten() for points in real)
+            _rescale(self.spatial, state[before], summed[after])
             if self.spherical:
-                _rescale(self.spherical, summed, mixed)
+                _rescale(self.spherical, summed[after], mixed[after])
         update = self.mlp(mixed + self.bias)
         return state + update if self.residual else update
 
@@ -105,13 +114,35 @@ class RapidashNetwork(Network):
         sphere = (
             self.sphere_basis((directions @ directions.T)[..., None]) if self.sphere_basis else None
         )
-        embedded = nn.functional.embedding(batch.species[batch.real], self.embedding.weight.T)
-        state = embedded[:, None].expand(-1, len(directions), -1)
+        embeddings, real = self.embedding.weight.T, batch.real
+        state = nn.functional.embedding(batch.species.flatten(), embeddings)[:, None]
+        state = state.expand(-1, len(directions), -1)
         for block, (edges, basis) in zip(self.blocks, self._graphs(batch), strict=True):
-            state = block(state, edges, basis, sphere, rescale=rescale)
-        total = state.new_zeros(len(batch.real), state.shape[2])
-        total = total.index_add_(0, edges.owners, state.mean(1))
-        return total if self.summed else total / batch.real.sum(1, keepdim=True)
+            assert isinstance(block, Block)
+            if block is self.blocks[0] and len(embeddings) * len(state) < len(basis):
+                by_species = sum_by_species(basis, batch.species, len(embeddings), edges)
+                summed = (block.spatial(by_species) * embeddings[:, None]).sum(1)
+            else:
+                summed = sum_messages(block.spatial(basis), state, edges)
+            state = block(state, summed, sphere, (real, edges.heard) if rescale else None)
+            real = edges.heard
+        total = (state.mean(1).unflatten(0, real.shape) * real[..., None]).sum(1)
+        return total if self.summed else total / real.sum(1, keepdim=True)
+
+    def structures_at_once(self, batch: Batch) -> int:
+        if not batch.real.is_cpu:
+            return len(batch.rows)
+        if batch.tables:
+            edges = batch.tables[0][0].numel()
+        else:
+            edges = (
+                batch.links.bounds[-1] // len(batch.rows)
+                if batch.links
+                else batch.real.shape[1] ** 2
+            )
+        return NUMBERS_IN_THE_CACHE // max(
+            edges * len(self.directions) * self.basis.second.out_features, 1
+        )
 
     @torch.no_grad()
     def calibrate(self, batch: Batch) -> None:
@@ -129,12 +160,17 @@ class RapidashNetwork(Network):
     def _graphs(self, batch: Batch) -> Iterator[tuple[EdgeList, Tensor]]:
         """Each block's edges and their kernel basis."""
         if not isinstance(self.wiring, Wiring):
-            edges = within_cutoff(batch, batch.links) if batch.links else complete_graph(batch)
-            yield from [(edges, self.basis(self._attributes(edges)))] * len(self.blocks)
+            if batch.links:
+                edges = within_cutoff(batch, batch.links)
+            else:
+                edges = complete_graph(batch, symmetric=self.attribute == "length")
+            yield from [(edges, self.basis(self._attributes(edges), edges.weights))] * len(
+                self.blocks
+            )
             return
         for search, table in zip(self.wiring.searches, batch.tables, strict=True):
             edges = to_nearest(batch, search, table)
-            yield edges, self.basis(self._attributes(edges))
+            yield edges, self.basis(self._attributes(edges), edges.weights)
 
     def _attributes(self, edges: EdgeList) -> Tensor:
         """(edges, orientations, attributes)"""
@@ -146,6 +182,14 @@ class RapidashNetwork(Network):
         along = displacements[:, 0] @ self.directions.T
         across = (displacements - along[..., None] * self.directions).norm(dim=2)
         return torch.stack([along, across], dim=2)
+
+
+def _on_sphere(kernels: Tensor, state: Tensor) -> Tensor:
+    """Σ_k kernels[l, k] · state[:, k]. `einsum` would move the channels outermost, and back."""
+    mixed = kernels[:, 0] * state[:, :1]
+    for kernel, part in zip(kernels.unbind(1)[1:], state.split(1, dim=1)[1:], strict=True):
+        mixed = mixed.addcmul_(kernel, part)
+    return mixed
 
 
 def _rescale(layer: nn.Linear, before: Tensor, after: Tensor) -> None:
