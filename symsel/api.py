@@ -15,6 +15,7 @@ from symsel.outcome import Outcome
 from symsel.outside.entrant import Entrant
 from symsel.outside.loading import load_entrants
 from symsel.outside.study import score_entrants
+from symsel.records import RunEntry
 from symsel.result import Result
 from symsel.runner.steps import StoredRun
 from symsel.runner.study import Execution, complete, progress_console
@@ -43,10 +44,12 @@ def run(
     study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
     execution = Execution(engine, jobs, device)
     manifest, _ = complete(plan, study, progress_console(quiet=quiet), execution)
-    runs = {r.id: StoredRun(r, plan.problems[r.target], study.run(r.id)) for r in plan.runs}
-    return Result(
-        compare_study(study, manifest, by=by), study.folder, lambda entry: runs[entry.id].outcome()
-    )
+    runs = {each.id: each for each in plan.runs}
+
+    def load(entry: RunEntry) -> Outcome:
+        return StoredRun(runs[entry.id], plan.problems[entry.target], study.run(entry.id)).outcome()
+
+    return Result(compare_study(study, manifest, by=by), study.folder, load)
 
 
 def compare(

@@ -1,12 +1,10 @@
 """Finding plugins through entry points. Built-in ones come the same way."""
 
 import contextlib
-import hashlib
 import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from symsel.criteria.interface import Criterion
@@ -63,21 +61,6 @@ FAMILIES = Registry("family", "symsel.families", Family)  # type: ignore[type-ab
 
 def package_of(entry: EntryPoint) -> str:
     return f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.module
-
-
-def code_digest(plugin: Options) -> str:
-    """Hash a plugin's whole package, so that an edit to one of its helpers counts too."""
-    return _package_digest(type(plugin).__module__.partition(".")[0])
-
-
-@cache
-def _package_digest(name: str) -> str:
-    module = sys.modules[name]
-    if hasattr(module, "__path__"):
-        files = [file for folder in module.__path__ for file in sorted(Path(folder).rglob("*.py"))]
-    else:
-        files = [Path(str(module.__file__))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @cache

@@ -22,8 +22,9 @@ def first_few(items: Sequence[str], most: int = 30) -> str:
     return listing([*shown, f"{len(items) - most:,} more"] if len(items) > most else shown)
 
 
-def split_sizes(splits: Mapping[Any, Sized]) -> str:
-    return " / ".join(f"{len(split):,}" for split in splits.values()) + " " + " / ".join(splits)
+def split_sizes(splits: Mapping[Any, Sized | int]) -> str:
+    sizes = (split if isinstance(split, int) else len(split) for split in splits.values())
+    return " / ".join(f"{size:,}" for size in sizes) + " " + " / ".join(splits)
 
 
 def with_unit(text: str, unit: str) -> str:

@@ -1,7 +1,6 @@
 """Parsed copies of slow files, and what is slow to learn of them, in the user's cache folder."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +24,7 @@ def parse_once(
 ) -> Arrays:
     """`name` carries the parser's version, so that a new parser never reads an old copy."""
     # Unlike the time of modification, that of the last change survives no copy over the file.
-    states = ((os.path.realpath(file), file.stat()) for file in files)
+    states = ((str(file.absolute()), file.stat()) for file in files)
     stamps = [(path, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states]
     return remembered(name, repr((stamps, options)), parse)
 

@@ -1,9 +1,11 @@
 """What a data set provides, and the `dataset` section of a spec."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,6 +13,7 @@ from pydantic import model_validator
 
 from symsel.data.contents import Contents
 from symsel.data.division import Division, Pool, divide
+from symsel.data.outline import Outline, Survey
 from symsel.data.problem import Labels, Problem, Target
 from symsel.data.relations import pool_of
 from symsel.data.remarks import remarks_on
@@ -67,8 +70,26 @@ class Dataset(Options):
         """Whether `read` needs no download."""
         return True
 
+    def sources(self) -> Sequence[Path] | None:
+        """Every file that `read` depends on. Given those, a finished study need not read them."""
+        return None
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Raises `InputError` if there are `faults`."""
+
+        def work() -> Survey:
+            outlines = {name: Outline.of(problem) for name, problem in self.problems().items()}
+            return Survey(outlines=outlines, notes=self.notes())
+
+        files = self.sources()
+        return Survey.recall(self, files, work) if files else work()
+
     def faults(self) -> Faults:
         """Whatever the spec asks for that the data cannot give."""
+        with suppress(InputError, OSError):
+            if self.survey:
+                return
         try:
             asked = self._asked
         except InputError as error:
@@ -91,15 +112,24 @@ class Dataset(Options):
         return self._problems[name]
 
     def notes(self) -> list[str]:
-        """What the user should know of how the data was read and divided."""
         problems = self.problems().values()
         divided = (note for splits in self._splits.values() for note in splits.division.notes)
         notes = [*self.contents.notes, *self._pool[1], *divided, *self._guesses()]
         return list(dict.fromkeys([*notes, *(note for p in problems for note in remarks_on(p))]))
 
-    @cached_property
+    @property
     def contents(self) -> Contents:
-        return self.read()
+        if isinstance(self._reading, InputError):
+            raise self._reading
+        return self._reading
+
+    @cached_property
+    def _reading(self) -> Contents | InputError:
+        """A fault is kept too, since finding it may have taken minutes."""
+        try:
+            return self.read()
+        except InputError as error:
+            return error
 
     def _pose(self, name: str) -> Problem:
         contents, (target, labels) = self.contents, self._interpret(name)

@@ -1,7 +1,7 @@
 """ModelNet40 (Wu et al., 2015): where it is found, and the paper's preparation and split."""
 
 import os
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +57,12 @@ class ModelNet40(Dataset):
     def is_at_hand(self) -> bool:
         return self.path is not None or self._reader() is not None
 
+    def sources(self) -> list[Path] | None:
+        reader = self._reader()
+        return (
+            sorted(file for file in reader.args[0].rglob("*") if file.is_file()) if reader else None
+        )
+
     def _shapes(self) -> Shapes:
         if not self.is_at_hand():
             download()
@@ -65,7 +71,7 @@ class ModelNet40(Dataset):
             raise InputError(f"found no ModelNet at {where}; it should hold {LAYOUTS}")
         return read()
 
-    def _reader(self) -> Callable[[], Shapes] | None:
+    def _reader(self) -> "partial[Shapes] | None":
         if self.path:
             return find_reader(self.path)
         data_folder = os.environ.get("SYMSEL_DATA")

@@ -37,7 +37,7 @@ class Shapes:
     up: Axis
 
 
-def find_reader(path: Path) -> Callable[[], Shapes] | None:
+def find_reader(path: Path) -> "partial[Shapes] | None":
     """Look in `path`, and then in the folders that unpacking an archive there makes."""
     inside = sorted(
         folder for folder in path.glob("*") if folder.name.lower().startswith("modelnet40")

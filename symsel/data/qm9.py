@@ -48,7 +48,7 @@ class QM9(Dataset):
     vetted = True
 
     def read(self) -> Contents:
-        files = self._locate()
+        files = self.sources()
         arrays = parse_once("qm9-1", files, lambda: _parse(files))
         structures = Structures(*(arrays[key] for key in ("ids", "sizes", "elements", "positions")))
         labels = {
@@ -58,7 +58,7 @@ class QM9(Dataset):
         official = _paper_split() if len(structures) == MOLECULES else None
         return Contents(structures, labels, official, usual=PAPER_TARGETS)
 
-    def _locate(self) -> list[Path]:
+    def sources(self) -> list[Path]:
         if self.path:
             files = [self.path] if self.path.is_file() else sorted(self.path.glob(FILES))
             if not files:

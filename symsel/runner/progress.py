@@ -85,7 +85,7 @@ class Display:
         if run.id in self._running:
             self._bars.remove_task(self._running.pop(run.id))
         if run.id in self._training and (record := folder.training()):
-            target, last_error = self._plan.problems[run.target].target, record.val_error[-1]
+            target, last_error = self._plan.outlines[run.target].target, record.val_error[-1]
             error = (
                 f"accuracy {1 - last_error:.1%}"
                 if target.classes

@@ -7,7 +7,7 @@ from typing import Literal
 
 from rich.console import Console
 
-from symsel.data.problem import Problem
+from symsel.data.outline import Outline
 from symsel.prose import listing, plural, printable, split_sizes
 from symsel.records import Manifest, RunEntry
 from symsel.runner.backlog import Step, backlog, tasks_of, trains
@@ -96,8 +96,8 @@ def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
 
 def briefing(plan: Plan) -> list[str]:
     """What the defaults came to on this data, and whatever else should be known before training."""
-    network = plan.spec.family.describe(next(iter(plan.problems.values())).shape)
-    notes = [f"Note: {printable(note)}" for note in plan.spec.dataset.notes()]
+    network = plan.spec.family.describe(plan.spec.dataset.survey.first.shape)
+    notes = [f"Note: {printable(note)}" for note in plan.spec.dataset.survey.notes]
     return [f"Neighbours: {network}", *notes] if network else notes
 
 
@@ -119,35 +119,32 @@ def _where(workers: list[Seat]) -> str:
     return f" ({plural(len(workers), 'worker')} on {devices})" if workers else ""
 
 
-def _trivial(problem: Problem, plan: Plan) -> str:
-    if problem.target.classes:
+def _trivial(outline: Outline, plan: Plan) -> str:
+    if outline.target.classes:
         return "commonest class"
-    by_element = plan.spec.recipe.baseline == "per-element" and not problem.shape.is_cloud
+    by_element = plan.spec.recipe.baseline == "per-element" and not outline.shape.is_cloud
     return "per-element fit" if by_element else "training mean"
 
 
-def _outline(plan: Plan) -> str:
-    spec, labels = plan.spec, next(iter(plan.problems.values())).labels
+def _in_one_line(plan: Plan) -> str:
+    spec = plan.spec
     return (
         f"{spec.family.family} under {listing([group.name for group in spec.groups])}, "
-        f"{split_sizes(labels)}, {plural(spec.recipe.epochs, 'epoch')}, "
+        f"{split_sizes(spec.dataset.survey.first.sizes)}, {plural(spec.recipe.epochs, 'epoch')}, "
         f"{plural(len(spec.seeds), 'seed')}"
     )
 
 
 def _manifest(plan: Plan) -> Manifest:
-    problems = list(plan.problems.values())
     return Manifest(
         name=plan.spec.name,
-        summary=_outline(plan),
-        notes=plan.spec.dataset.notes(),
+        summary=_in_one_line(plan),
+        notes=plan.spec.dataset.survey.notes,
         started=datetime.now(UTC),
         spec=plan.spec.resolved(),
         versions=library_versions(),
-        targets=[problem.target for problem in problems],
-        trivial_predictors={
-            name: _trivial(problem, plan) for name, problem in plan.problems.items()
-        },
+        targets=[outline.target for outline in plan.outlines.values()],
+        trivial_predictors={name: _trivial(each, plan) for name, each in plan.outlines.items()},
         score_keys=dict(plan.score_keys),
         runs=[RunEntry.model_validate(run, from_attributes=True) for run in plan.runs],
     )

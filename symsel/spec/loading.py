@@ -145,7 +145,7 @@ def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
     faults = list(dataset.faults())
     for key, problem in faults:
         document.fault(("dataset", *key), problem)
-    return None if faults else next(iter(dataset.problems().values())).shape
+    return None if faults else dataset.survey.first.shape
 
 
 def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from symsel.criteria.interface import Criterion
+from symsel.data.outline import Outline
 from symsel.data.problem import Problem
+from symsel.digests import code_digest
 from symsel.models.family import Family, Variant
-from symsel.plugins import code_digest
 from symsel.spec.schema import Spec
 from symsel.training import recipe as recipes
 from symsel.training.recipe import Recipe
@@ -32,15 +33,23 @@ class Run:
 @dataclass(frozen=True)
 class Plan:
     spec: Spec
-    problems: Mapping[str, Problem]
     runs: list[Run]
     score_keys: Mapping[str, str]
     """For each criterion, what its scores are kept by."""
 
+    @property
+    def problems(self) -> Mapping[str, Problem]:
+        """Only this reads the data."""
+        return self.spec.dataset.problems()
+
+    @property
+    def outlines(self) -> Mapping[str, Outline]:
+        return self.spec.dataset.survey.outlines
+
     def cost(self, run: Run) -> float:
-        problem = self.problems[run.target]
-        examples = run.recipe.epochs * len(problem.labels["train"])
-        return examples * run.family.cost(run.variant, problem.shape)
+        outline = self.outlines[run.target]
+        examples = run.recipe.epochs * outline.sizes["train"]
+        return examples * run.family.cost(run.variant, outline.shape)
 
     def label(self, run: Run) -> str:
         seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
@@ -48,20 +57,19 @@ class Plan:
 
 
 def expand(spec: Spec) -> Plan:
-    problems = spec.dataset.problems()
     runs = []
-    for target, problem in problems.items():
+    for target, outline in spec.dataset.survey.outlines.items():
         for model, variant in _models(spec).items():
-            parameters = spec.family.count_parameters(variant, problem.shape)
+            parameters = spec.family.count_parameters(variant, outline.shape)
             for seed in spec.seeds:
-                identity = _identity(spec, problem, variant, seed)
+                identity = _identity(spec, outline, variant, seed)
                 runs.append(
                     Run(
                         identity, target, model, seed, variant, spec.family, spec.recipe, parameters
                     )
                 )
     keys = {name: score_key(name, criterion) for name, criterion in spec.criteria.items()}
-    return Plan(spec, problems, runs, keys)
+    return Plan(spec, runs, keys)
 
 
 def _models(spec: Spec) -> dict[str, Variant]:
@@ -86,15 +94,10 @@ def _blind_to_mirrors(spec: Spec) -> bool:
     return not (spec.family.tells_mirror_images or "equivariant" in spec.recipe.augmented)
 
 
-def _identity(spec: Spec, problem: Problem, variant: Variant, seed: int) -> str:
+def _identity(spec: Spec, outline: Outline, variant: Variant, seed: int) -> str:
     return _digest(
-        data=problem.digest,
-        target=[
-            problem.target.name,
-            problem.target.unit,
-            problem.target.extensive,
-            problem.target.classes,
-        ],
+        data=outline.digest,
+        target=asdict(replace(outline.target, description="")),
         variant=asdict(variant),
         family=[spec.family.version, spec.family.model_dump(mode="json")],
         training=[recipes.VERSION, spec.recipe.model_dump(mode="json")],
@@ -105,7 +108,7 @@ def _identity(spec: Spec, problem: Problem, variant: Variant, seed: int) -> str:
 def score_key(name: str, criterion: Criterion) -> str:
     kind = f"{type(criterion).__module__}.{type(criterion).__qualname__}"
     options = criterion.model_dump(mode="json")
-    return _digest(name=name, kind=kind, options=options, code=code_digest(criterion))
+    return _digest(name=name, kind=kind, options=options, code=code_digest(type(criterion)))
 
 
 def _digest(**parts: Any) -> str:

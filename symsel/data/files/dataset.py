@@ -12,7 +12,7 @@ from pydantic import Field
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
 from symsel.data.files.arrays import ArrayNames
-from symsel.data.files.formats import ReadOptions
+from symsel.data.files.formats import ReadOptions, class_listings
 from symsel.data.files.isolated import isolated_atoms, lone_values
 from symsel.data.files.joining import Join, join, table_beside
 from symsel.data.files.locations import FOLDER_KEY, Locations, folder_classes, rows_of, split_in
@@ -48,6 +48,12 @@ class Files(Dataset):
     points: Annotated[Count, Field(ge=4, le=100_000)] | None = None
     rescale: bool | None = None
     """Whether each shape is scaled to radius 1."""
+
+    def sources(self) -> list[Path]:
+        paths = [path for _, given in self.path for path in given]
+        files = [file for path in paths for file, _ in find_files(path)]
+        tables = [self.labels, *(table_beside(path, files) for path in paths)]
+        return [*files, *filter(None, tables), *class_listings(files)]
 
     def read(self) -> Contents:
         reading, splits = self._read_files()

@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -84,6 +84,11 @@ def _from_arrays(
                 for record in records_in(arrays, names, classes):
                     record.keys |= {"group": path} if path else {}
                     yield record
+
+
+def class_listings(files: Sequence[Path]) -> list[Path]:
+    listings = (folder / CLASS_NAMES for folder in dict.fromkeys(file.parent for file in files))
+    return [listing for listing in listings if listing.is_file()]
 
 
 def _class_names(source: Source) -> list[str]:

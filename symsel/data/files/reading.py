@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from symsel.data.cache import Arrays, parse_once
 from symsel.data.files.checks import check_structures
-from symsel.data.files.formats import CLASS_NAMES, ReadOptions, records_of
+from symsel.data.files.formats import ReadOptions, class_listings, records_of
 from symsel.data.files.record import Record
 from symsel.data.files.shapes import with_count
 from symsel.data.files.sources import sources_in
@@ -54,8 +54,6 @@ class Reading:
 
 def read_files(found: Found, options: ReadOptions) -> Reading:
     files = [file for file, _ in found]
-    listings = {file.parent for file in files if file.suffix in (".h5", ".hdf5", ".npz")}
-    extra = [folder / CLASS_NAMES for folder in sorted(listings) if (folder / CLASS_NAMES).exists()]
     settings = options, [(str(file), str(name)) for file, name in found]
 
     def parse() -> Arrays:
@@ -65,7 +63,7 @@ def read_files(found: Found, options: ReadOptions) -> Reading:
         return arrays
 
     try:
-        return unpack(parse_once("files-1", files + extra, parse, options=settings))
+        return unpack(parse_once("files-1", files + class_listings(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 

@@ -14,7 +14,7 @@ from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, Blueprint, monomia
 from symsel.models.rapidash.edges import EdgeList, complete_graph, to_nearest, within_cutoff
 from symsel.models.rapidash.messages import sum_by_species, sum_messages
 
-NUMBERS_IN_THE_CACHE = 3_000_000
+NUMBERS_IN_THE_CACHE = 4_000_000
 """In one tensor over the edges."""
 
 

@@ -4,6 +4,7 @@ import pytest
 from ase import Atoms
 
 from symsel import InputError, read
+from symsel.data.files.dataset import Files
 from symsel.spec.document import read_value
 from symsel.spec.loading import spec_from
 from symsel.spec.plan import expand
@@ -182,6 +183,26 @@ def test_a_row_counter_is_not_taken_for_the_names_of_numbered_files(tmp_path):
     with pytest.raises(InputError, match="'No' and 'file' could each name the structures"):
         read("*.xyz", labels="t.csv")
     assert read("*.xyz", labels="t.csv", id="file")["y"].tolist() == expected
+
+
+def test_a_plan_is_made_again_without_the_data_until_any_of_its_files_changes(
+    tmp_path, monkeypatch
+):
+    def identities():
+        return {
+            run.id for run in expand(spec_from({"dataset": {"path": ".", "targets": "gap"}})).runs
+        }
+
+    write(name=NAMES)
+    (tmp_path / "t.csv").write_text(sheet() + "extra,1,x\n")
+    first = identities()
+    with monkeypatch.context() as patch:
+        patch.setattr(Files, "read", lambda self: pytest.fail("it read the data"))
+        assert identities() == first
+    (tmp_path / "t.csv").write_text(sheet(number=lambda gap: repr(gap + 1)) + "extra,1,x\n")
+    second = identities()
+    ase.io.write("b.xyz", Atoms("H", info={"name": "extra"}))
+    assert len(first | second | identities()) == 3 * len(first)
 
 
 def test_an_array_of_another_length_is_no_target():

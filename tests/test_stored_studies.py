@@ -1,0 +1,46 @@
+"""Every released format opens, whole. The studies here are never edited or made again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import ase.io
+import numpy as np
+import pytest
+
+import symsel
+from symsel.records import FORMAT_VERSION
+from tests.command import Workspace
+
+STUDIES = Path(__file__).parent / "studies"
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def kept(request, tmp_path):
+    return Workspace(shutil.copytree(STUDIES / f"format-{request.param}", tmp_path / "moved"))
+
+
+def test_its_report_still_holds_all_that_it_did(kept):
+    (kept.folder / "molecules.xyz").unlink()
+    then, now = json.loads((kept.folder / "report.json").read_text()), kept.report("study")
+    assert (len(then["scores"]) > 50, now["gaps"]) == (True, [])
+    for part in ("scores", "recommended", "reference", "agreement", "models"):
+        for old, new in zip(then[part], now[part], strict=True):
+            fields = old.keys() - {"note"}
+            assert {key: new[key] for key in fields} == pytest.approx({k: old[k] for k in fields})
+    assert "4 done" in kept.symsel("status", "study").stdout
+    assert "learning-curves" in kept.symsel("figures", "study").stdout
+
+
+@pytest.mark.parametrize("target", ["size", "kind"])
+@pytest.mark.parametrize("name", ["equivariant", "plain"])
+def test_its_models_still_give_their_stored_outputs(kept, target, name):
+    study, frames = kept.folder / "study", ase.io.read(kept.folder / "molecules.xyz", ":")
+    stored = symsel.compare(study, target=target, criteria="error").outcome(name).test
+    held_out = [frames[int(each.partition(":")[2]) - 1] for each in stored.ids]
+    model = symsel.load_model(study, name, target=target)
+    if target == "kind":
+        expected = np.exp(stored.log_probabilities)
+        assert model.probabilities(held_out) == pytest.approx(expected, abs=1e-4)
+    else:
+        assert model.predict(held_out) == pytest.approx(stored.outputs[:, 0], abs=1e-4)
