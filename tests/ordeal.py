@@ -92,7 +92,7 @@ def disk(root):
 def requeue(root):
     """One job is pre-empted by another partition's, and then meets its time limit."""
     os.environ["SLURM_CONF"] = str(Path(os.environ["SYMSEL_TEST_SLURM"], "slurm.conf"))
-    changes = {"variants": "[equivariant, augment]", "training": "{epochs: 2500, batch_size: 20}"}
+    changes = {"variants": "[equivariant, augment]", "training": "{epochs: 1200, batch_size: 20}"}
     tried = workspace(root, "tried", **changes)
     process = tried.start(*RUN[:-1], "2", "--engine", "slurm", "--slurm", "time=1")
     while len(list(tried.study.rglob("checkpoint.npz"))) < 2:

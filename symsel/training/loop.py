@@ -21,6 +21,9 @@ from symsel.training.checkpoint import History, Position, restore, snapshot
 from symsel.training.model import Model, pooled_features
 from symsel.training.stepper import Stepper
 
+FIRST_CHECKPOINT = 5
+"""Seconds."""
+
 
 @dataclass(frozen=True)
 class Checkpoints:
@@ -56,6 +59,8 @@ def train(
 
     # The clock starts only now, since imports and neighbour tables serve all of a worker's runs.
     history, saved = position.history, time.perf_counter()
+    # The first ones come sooner, so that even a job that is always cut short gets on.
+    interval = min(checkpoints.every, FIRST_CHECKPOINT)
     for epoch in range(len(history.val_error), recipe.epochs):
         network.train()
         position.streams = [stream.bit_generator.state for stream in streams]
@@ -64,10 +69,10 @@ def train(
         for batch in islice(moved, stepper.steps_taken - epoch * steps, None):
             position.epoch_loss += stepper.step(batch, targets[batch.rows])
             on_step(stepper.steps_taken / stepper.total_steps)
-            if (elapsed := time.perf_counter() - saved) >= checkpoints.every:
+            if (elapsed := time.perf_counter() - saved) >= interval:
                 history.seconds += elapsed
                 checkpoints.save(snapshot(stepper, position))
-                saved = time.perf_counter()
+                saved, interval = time.perf_counter(), min(checkpoints.every, 2 * interval)
         history.train_loss.append(position.epoch_loss.item() / steps)
         history.val_error.append(_error(model, val_batcher, val_targets))
         position.epoch_loss.zero_()

@@ -1,9 +1,11 @@
 """What a Slurm job does: one run, with the same engine as on a laptop."""
 
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from loky.backend import resource_tracker
 from submitit.helpers import DelayedSubmission
 
 from symsel.runner.backlog import Step, Task
@@ -21,6 +23,7 @@ class RunJob:
     checkpoint_every: float
 
     def __call__(self, task: Task) -> None:
+        _start_deaf_tracker()
         problems = {task.run.target: unpack(self.parcel, task.run.target)}
         engine = LocalEngine([task], _Log(), self.checkpoint_every)
         if engine.carry_out(problems, seats(device=self.device, jobs=1, runs=1)):
@@ -29,6 +32,13 @@ class RunJob:
     def checkpoint(self, task: Task) -> DelayedSubmission:
         """submitit requeues a job that has this. The training keeps its own checkpoints."""
         return DelayedSubmission(self, task)
+
+
+def _start_deaf_tracker() -> None:
+    """Slurm's warning goes to every process, and loky fills the log if its tracker dies of it."""
+    handler = signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    resource_tracker.ensure_running()
+    signal.signal(signal.SIGUSR2, handler)
 
 
 class _Log:
