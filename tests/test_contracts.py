@@ -44,6 +44,11 @@ def test_built_in_families_keep_the_contract():
     check_family(RapidashFamily(family="rapidash", channels=16, layers=2, basis=8), tolerance=0.3)
 
 
+def test_a_data_set_that_crashes_is_named():
+    [(_, fault)] = Blobs(name="blobs", seed=-1).faults()
+    assert fault.startswith("data set 'blobs' is broken (ValueError")
+
+
 def test_each_check_catches_a_fault():
     with pytest.raises(AssertionError, match="'peek' on val reads test labels"):
         check_criterion(Peeking())

@@ -20,7 +20,7 @@ from symsel.data.remarks import remarks_on
 from symsel.data.splits import SPLITS, SplitName, SplitOptions
 from symsel.data.structures import Structures
 from symsel.data.targets import TargetOptions, Targets, interpret, looks_extensive, unlabelled
-from symsel.errors import InputError, SpecFault, find_name, suggest
+from symsel.errors import InputError, SpecFault, describe, find_name, suggest
 from symsel.groups import GROUPS, Axis
 from symsel.numerals import GAPS
 from symsel.options import Faults, Options, SpecPath
@@ -127,9 +127,16 @@ class Dataset(Options):
     def _reading(self) -> Contents | InputError:
         """A fault is kept too, since finding it may have taken minutes."""
         try:
-            return self.read()
+            contents = self.read()
         except InputError as error:
             return error
+        except Exception as error:
+            if type(self).__module__.startswith("symsel."):
+                raise
+            return InputError(f"data set '{self.name}' is broken ({describe(error)})")
+        if contents.structures.is_cloud and np.ptp(contents.structures.sizes):
+            return InputError(f"the clouds of data set '{self.name}' should all be of one size")
+        return contents
 
     def _pose(self, name: str) -> Problem:
         contents, (target, labels) = self.contents, self._interpret(name)

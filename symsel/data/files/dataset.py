@@ -1,6 +1,6 @@
 """The data set that a spec gets when it gives a `path` and no name."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -58,13 +58,14 @@ class Files(Dataset):
     def read(self) -> Contents:
         reading, splits = self._read_files()
         notes = ["The files have forces, which are not used."] if reading.has_forces else []
-        joined = self._join(reading, notes)
+        by_folder = folder_classes(reading)
+        joined = self._join(reading, [*reading.columns, *(each.name for each in by_folder)], notes)
         labels = {
             Target(key, reading.units.get(key, "")): values
             for key, values in (dict(reading.columns) | dict(self._joined_columns(joined))).items()
         }
         if not find_name(FOLDER_KEY, (target.name for target in labels)):
-            labels |= folder_classes(reading)
+            labels |= by_folder
         whole = Contents(reading.structures, labels)
         if not rows_of(splits) and whole.target("split"):
             splits = np.array([split_called(word) or "" for word in to_text(whole["split"])])
@@ -115,21 +116,24 @@ class Files(Dataset):
             splits = np.array([split_in(PurePosixPath(path)) for path in reading.paths.tolist()])
         return reading, splits[reading.sources]
 
-    def _join(self, reading: Reading, notes: list[str]) -> Join | None:
+    def _join(self, reading: Reading, own: Collection[str], notes: list[str]) -> Join | None:
+        """`own` are the keys that the structures have without a table."""
+        asked = [target.name for target in self.targets or ()]
+        asked += filter(None, [self.split.by, self.split.given])
         file = self.labels
-        if file is None and len(self.path.all) == 1:
+        # Targets that the structures hold themselves are not overruled by a table unasked.
+        served = asked and all(find_name(name, own) for name in asked)
+        if not (file or served) and len(self.path.all) == 1:
             file = table_beside(self.path.all[0], [Path(label) for label in reading.labels])
-            # Targets that the structures hold themselves are not overruled by a table unasked.
-            asked = [target.name for target in self.targets or ()]
-            asked += filter(None, [self.split.by, self.split.given])
-            if asked and all(find_name(name, reading.columns) for name in asked):
-                return None
         if file is None:
             return None
         try:
             joined = join(Table.read(file), reading, self.id)
         except InputError as error:
-            raise SpecFault(("labels",), str(error)) from error
+            if self.labels or asked or not own:
+                raise SpecFault(("labels",), str(error)) from error
+            notes.append(f"A table is not used: {error}.")
+            return None
         notes.append(f"Targets come from {file.name}, joined on its column '{joined.id_column}'.")
         return joined
 

@@ -51,6 +51,7 @@ def test_folders_give_classes_and_splits_and_clouds_get_one_size(tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         np.savetxt(folder / f"{number}.txt", rng.random((30 + 10 * number, 3)))
     (tmp_path / "classes.txt").write_text("zero\none\n")
+    (tmp_path / "licences.csv").write_text("author,licence\nme,free\n")
     found = read(tmp_path)
     assert set(found.structures.sizes) == {40}
     assert found.target("class").classes == ("0", "1")
