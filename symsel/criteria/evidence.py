@@ -11,17 +11,18 @@ from symsel import CriterionError
 
 Array = NDArray[np.float64]
 
-GRID_POINTS = 101
+SEARCH_POINTS = 7
 FIRST_SEARCH = 8.0
 WIDEST_SEARCH = 256.0
-FINEST_SEARCH = 1e-9
+FINEST_SEARCH = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Takes whole grids of prior precision δ and noise variance σ², which is 1 for classes."""
 
-    eigenvalues: Array
+    volume: Callable[[Array], Array]
+    """As `Curvature` has it."""
     squared_weights: float
     misfit: float
     """Twice the training loss: the squared error, or twice the cross-entropy."""
@@ -29,8 +30,7 @@ class Evidence:
     """How many Gaussian densities the likelihood has; none for classes."""
 
     def complexity(self, precision: Array, variance: Array) -> Array:
-        volume = np.log1p(self.eigenvalues / (variance * precision)[:, None]).sum(axis=1)
-        return 0.5 * (volume + precision * self.squared_weights)
+        return 0.5 * (self.volume(variance * precision) + precision * self.squared_weights)
 
     def __call__(self, precision: Array, variance: Array) -> Array:
         fit = -0.5 * (self.misfit / variance + self.noisy_examples * np.log(2 * np.pi * variance))
@@ -68,9 +68,9 @@ def _maximise(function: Callable[[Array], Array]) -> Array:
     """The peak of a function that is concave in the logarithm of its positive argument."""
     centre, reach, bracketed = 0.0, FIRST_SEARCH, False
     while reach > FINEST_SEARCH:
-        grid = centre + np.linspace(-reach, reach, GRID_POINTS)
+        grid = centre + np.linspace(-reach, reach, SEARCH_POINTS)
         best = int(np.argmax(function(np.exp(grid))))
-        bracketed |= 0 < best < GRID_POINTS - 1
+        bracketed |= 0 < best < SEARCH_POINTS - 1
         if bracketed:
             centre, reach = grid[best], grid[1] - grid[0]
         elif (reach := 2 * reach) > WIDEST_SEARCH:

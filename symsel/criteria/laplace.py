@@ -9,10 +9,11 @@ import numpy as np
 from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
 from symsel.criteria.calibration import gaussian_log_density
 from symsel.criteria.curvature import Curvature, Full, Kronecker
-from symsel.criteria.evidence import GRID_POINTS, Array, Evidence
+from symsel.criteria.evidence import Array, Evidence
 from symsel.options import Positive
 from symsel.outcome import log_softmax
 
+GRID_POINTS = 101
 CURVE_DECADES = (-3, 1)
 """Around the optimum. Above it the evidence falls so fast that more would flatten the peak."""
 LARGEST_FULL_HEAD = 12_000
@@ -41,7 +42,7 @@ class Laplace(Criterion):
         note = "Kronecker form" if isinstance(curvature, Kronecker) and not regression else ""
         bias = outcome.head.bias - (outcome.training_mean if regression and self.centre_bias else 0)
         evidence = Evidence(
-            curvature.eigenvalues,
+            curvature.volume,
             squared_weights=float(np.sum(outcome.head.weight**2) + np.sum(bias**2)),
             misfit=np.sum(train.residuals**2) if regression else -2 * _log_density(train, 1).sum(),
             noisy_examples=len(train) if regression else 0,

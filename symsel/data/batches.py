@@ -27,6 +27,8 @@ class Batch:
     """(structures, points, 3)"""
     real: Tensor
     """(structures, points) False for padding."""
+    sizes: NDArray[np.int64]
+    """(structures,) On the host."""
     tables: Sequence[Tensor] = ()
     """The neighbours that the network asked for, as `Graph.tables` has them."""
     links: Links | None = None
@@ -54,6 +56,7 @@ class Batch:
                     self.species[rows],
                     self.positions[rows],
                     self.real[rows],
+                    self.sizes[rows],
                     tables=[table[rows] for table in self.tables],
                     links=self.links.part(rows) if self.links else None,
                     cells=None if self.cells is None else self.cells[rows],
@@ -121,11 +124,14 @@ class Batcher:
             chosen = slice(first, first + batch_size)
             rows = device_order[chosen]
             # Read on the host, which spares a GPU from synchronising at every step.
-            slots = torch.arange(int(self._host_sizes[order[chosen]].max()), device=rows.device)
+            sizes = self._host_sizes[order[chosen]]
+            slots = torch.arange(int(sizes.max()), device=rows.device)
             real = slots < self._sizes[rows, None]
             points = self._starts[rows, None] + slots * real
             positions = self._positions.index_select(0, points.flatten()).view(*points.shape, 3)
             tables = [table.index_select(0, rows).long() for table in self._tables]
             links = self._links.serve(rows, order[chosen]) if self._links else None
             cells = None if self._cells is None else self._cells[rows]
-            yield Batch(rows, self._species.take(points), positions, real, tables, links, cells)
+            yield Batch(
+                rows, self._species.take(points), positions, real, sizes, tables, links, cells
+            )

@@ -65,7 +65,9 @@ def _unfinished(
     for key, name in missing.items():
         if reason := folder.failure(key):
             killed = job and reason.startswith(f"job {job.id} ")
-            return RunStatus(run, "failed", f"{name}: {reason}", log if killed else folder.failure_log(key))
+            return RunStatus(
+                run, "failed", f"{name}: {reason}", log if killed else folder.failure_log(key)
+            )
     if damaged := folder.damaged(missing):
         return RunStatus(run, "failed", f"{damaged[0].name} is damaged or gone", damaged[0])
     if job and states[job].state != "COMPLETED":

@@ -11,10 +11,10 @@ from symsel.data.problem import DataShape
 from symsel.data.wiring import Wiring
 from symsel.models.network import Network
 from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, Blueprint, monomials
-from symsel.models.rapidash.edges import EdgeList, complete_graph, to_nearest, within_cutoff
+from symsel.models.rapidash.edges import Edges, Graph, complete_graph, to_nearest, within_cutoff
 from symsel.models.rapidash.messages import sum_by_species, sum_messages
 
-NUMBERS_IN_THE_CACHE = 4_000_000
+NUMBERS_IN_THE_CACHE = 5_000_000
 """In one tensor over the edges."""
 
 
@@ -34,14 +34,13 @@ class KernelBasis(nn.Module):
         self.first = nn.Linear(monomials(attributes), blueprint.basis_hidden)
         self.second = nn.Linear(blueprint.basis_hidden, blueprint.basis)
 
-    def forward(self, attributes: Tensor, weights: Tensor | None = None) -> Tensor:
+    def forward(self, attributes: Tensor) -> Tensor:
         # With the edges innermost, the products run along memory.
         powers = [attributes.flatten(0, -2).T.contiguous()]
         for _ in range(2):
             powers.append((powers[-1][:, None] * powers[0]).flatten(0, 1))
         hidden = nn.functional.gelu(self.first(torch.cat(powers).T))
-        basis = nn.functional.gelu(self.second(hidden)).unflatten(0, attributes.shape[:-1])
-        return basis if weights is None else basis.mul_(weights[:, None, None])
+        return nn.functional.gelu(self.second(hidden)).unflatten(0, attributes.shape[:-1])
 
 
 class Block(nn.Module):
@@ -117,15 +116,15 @@ class RapidashNetwork(Network):
         embeddings, real = self.embedding.weight.T, batch.real
         state = nn.functional.embedding(batch.species.flatten(), embeddings)[:, None]
         state = state.expand(-1, len(directions), -1)
-        for block, (edges, basis) in zip(self.blocks, self._graphs(batch), strict=True):
+        for block, (graph, bases) in zip(self.blocks, self._graphs(batch), strict=True):
             assert isinstance(block, Block)
-            if block is self.blocks[0] and len(embeddings) * len(state) < len(basis):
-                by_species = sum_by_species(basis, batch.species, len(embeddings), edges)
+            if block is self.blocks[0] and len(embeddings) * len(state) < sum(map(len, bases)):
+                by_species = sum_by_species(bases, batch.species, len(embeddings), graph)
                 summed = (block.spatial(by_species) * embeddings[:, None]).sum(1)
             else:
-                summed = sum_messages(block.spatial(basis), state, edges)
-            state = block(state, summed, sphere, (real, edges.heard) if rescale else None)
-            real = edges.heard
+                summed = sum_messages(list(map(block.spatial, bases)), state, graph)
+            state = block(state, summed, sphere, (real, graph.heard) if rescale else None)
+            real = graph.heard
         total = (state.mean(1).unflatten(0, real.shape) * real[..., None]).sum(1)
         return total if self.summed else total / real.sum(1, keepdim=True)
 
@@ -157,22 +156,20 @@ class RapidashNetwork(Network):
             if weight.ndim == 2
         ]
 
-    def _graphs(self, batch: Batch) -> Iterator[tuple[EdgeList, Tensor]]:
-        """Each block's edges and their kernel basis."""
-        if not isinstance(self.wiring, Wiring):
-            if batch.links:
-                edges = within_cutoff(batch, batch.links)
-            else:
-                edges = complete_graph(batch, symmetric=self.attribute == "length")
-            yield from [(edges, self.basis(self._attributes(edges), edges.weights))] * len(
-                self.blocks
-            )
-            return
-        for search, table in zip(self.wiring.searches, batch.tables, strict=True):
-            edges = to_nearest(batch, search, table)
-            yield edges, self.basis(self._attributes(edges), edges.weights)
+    def _graphs(self, batch: Batch) -> Iterator[tuple[Graph, list[Tensor]]]:
+        """Each block's graph, and the kernel basis of each of its lists of edges."""
+        if isinstance(self.wiring, Wiring):
+            pairs = zip(self.wiring.searches, batch.tables, strict=True)
+            graphs = [to_nearest(batch, search, table) for search, table in pairs]
+        elif batch.links:
+            graphs = [within_cutoff(batch, batch.links)]
+        else:
+            graphs = [complete_graph(batch, symmetric=self.attribute == "length")]
+        for graph in graphs:
+            bases = [self.basis(self._attributes(edges)) for edges in graph.lists]
+            yield from [(graph, bases)] * (len(self.blocks) // len(graphs))
 
-    def _attributes(self, edges: EdgeList) -> Tensor:
+    def _attributes(self, edges: Edges) -> Tensor:
         """(edges, orientations, attributes)"""
         displacements = edges.displacements[:, None] / self.length
         if self.attribute == "displacement":
