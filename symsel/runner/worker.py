@@ -30,8 +30,12 @@ THREAD_VARIABLES = (
 NEVER_RECYCLE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 """Where psutil is installed, loky takes 300 MB of growth for a leak and replaces the worker, which
 would lose the data and graphs that it is meant to keep."""
-BRIEF_SPINNING = {"GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "30000")}
-"""On a shared machine, threads that spin for long wait on one that has lost its core."""
+TUNING = {
+    # On a shared machine, threads that spin for long wait on one that has lost its core.
+    "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "30000"),
+    # Each size of molecule has some fifty products of its own, each compiled on first use.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": os.environ.get("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048"),
+}
 SECONDS_BETWEEN_UPDATES = 0.2
 OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|bad_alloc")
 """torch raises a plain RuntimeError for it on the CPU."""
@@ -105,9 +109,7 @@ class Worker:
             max_workers=1,
             initializer=_settle_in,
             initargs=(self._far_end,),
-            env=dict.fromkeys(THREAD_VARIABLES, str(self.seat.threads))
-            | NEVER_RECYCLE
-            | BRIEF_SPINNING,
+            env=dict.fromkeys(THREAD_VARIABLES, str(self.seat.threads)) | NEVER_RECYCLE | TUNING,
         )
 
 

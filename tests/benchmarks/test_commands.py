@@ -38,9 +38,11 @@ def test_commands_that_train_nothing(benchmark, finished, name):
 
 
 @pytest.mark.parametrize("cores", [2, 1])
-def test_the_main_job(benchmark, tmp_path, cores):
+@pytest.mark.parametrize("epochs", [30, 6])
+def test_the_main_job(benchmark, tmp_path, epochs, cores):
     if not shutil.which("taskset") or len(allowed := sorted(os.sched_getaffinity(0))) < 2:
         pytest.skip("needs taskset and two cores")
-    benchmark.group = "symsel run specs/qm9.yaml"
+    benchmark.group = f"symsel run specs/qm9.yaml, {epochs} epochs"
     pinned = ["taskset", "--cpu-list", ",".join(map(str, allowed[:cores]))]
-    assert benchmark.pedantic(call, ([*pinned, *COMMAND, "run", QM9], tmp_path)) == 0
+    command = [*pinned, *COMMAND, "run", QM9, "--set", f"training.epochs={epochs}"]
+    assert benchmark.pedantic(call, (command, tmp_path)) == 0
