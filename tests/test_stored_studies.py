@@ -26,8 +26,8 @@ def test_its_report_still_holds_all_that_it_did(kept):
     assert (len(then["scores"]) > 50, now["gaps"]) == (True, [])
     for part in ("scores", "recommended", "reference", "agreement", "models"):
         for old, new in zip(then[part], now[part], strict=True):
-            fields = old.keys() - {"note"}
-            assert {key: new[key] for key in fields} == pytest.approx({k: old[k] for k in fields})
+            for key in old.keys() - {"note"}:
+                assert new[key] == pytest.approx(old[key])
     assert "4 done" in kept.symsel("status", "study").stdout
     assert "learning-curves" in kept.symsel("figures", "study").stdout
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -82,7 +83,9 @@ def test_a_stopped_run_keeps_what_is_done_and_leaves_no_worker(fresh, stop):
         stall="Stall",
     )
     arguments = ["run", "spec.yaml", "--jobs", "1", "--device", "cpu", "--set", "criteria=stall"]
-    process = fresh.start(*arguments, start_new_session=True)
+    # A shell's background job would hand down its deafness to Ctrl-C.
+    hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = fresh.start(*arguments, start_new_session=True, preexec_fn=hearing)
     try:
         assert any("stalling" in line for line in process.stderr)
         assert fresh.states() == {"equivariant": "running", "invariant": "queued"}
