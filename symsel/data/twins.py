@@ -21,7 +21,7 @@ Indices = NDArray[np.int64]
 BINS = 32
 BINS_IN_A_CUTOFF = 40
 WIDE, FINE = 1.5, 3.5
-"""Frequencies at which twins differ by up to about 0.015 and 0.006 Å in each coordinate."""
+"""Frequencies at which over half the copies shaken by 0.015 and by 0.007 Å are found."""
 CROWDED = 200
 """With more structures of one composition, the wide measure would find twins by chance."""
 BINS_IN_A_RADIUS = 24
