@@ -7,7 +7,13 @@ from numpy.typing import NDArray
 
 from symsel.data.contents import Contents
 from symsel.data.division import Indices, Pool
-from symsel.data.splits import FEWEST_GROUPS, SPLITS, Rows, SplitOptions, split_called
+from symsel.data.splits import (
+    FEWEST_GROUPS,
+    Rows,
+    SplitOptions,
+    rows_by_split,
+    splits_called,
+)
 from symsel.data.structures import Structures
 from symsel.data.twins import Twins
 from symsel.errors import SpecFault
@@ -98,13 +104,13 @@ def _blocks(total: int, count: int) -> Indices:
 
 def _given_rows(contents: Contents, key: str) -> Rows:
     values = _key(contents, "given", key)
-    splits = np.array([split_called(value) or "" for value in values.tolist()])
+    splits = splits_called(values)
     if len(unknown := np.flatnonzero(splits == "")):
         where, value = contents.place(unknown[0], key), values[unknown[0]][:40]
         raise SpecFault(("split", "given"), f"{where}: '{value}' is not train, val or test")
     if "train" not in splits:
         raise SpecFault(("split", "given"), f"no structure has {key} = train")
-    return {split: np.flatnonzero(splits == split) for split in SPLITS if split in splits}
+    return rows_by_split(splits)
 
 
 def _key(contents: Contents, option: str, key: str) -> NDArray[np.str_]:

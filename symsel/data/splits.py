@@ -62,3 +62,13 @@ class SplitOptions(Options):
 
 def split_called(name: str) -> SplitName | None:
     return SPELLINGS.get(name.strip().lower())
+
+
+def splits_called(names: NDArray[np.str_]) -> NDArray[np.str_]:
+    """Empty where a name is no split's."""
+    return np.array([split_called(name) or "" for name in names.tolist()])
+
+
+def rows_by_split(splits: NDArray[np.str_]) -> Rows:
+    """Of those that occur."""
+    return {split: np.flatnonzero(splits == split) for split in SPLITS if split in splits}

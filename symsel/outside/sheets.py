@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.data.cache import Arrays
-from symsel.data.splits import SPLITS, split_called
+from symsel.data.splits import rows_by_split, split_called, splits_called
 from symsel.data.targets import MOST_CLASSES, Task
 from symsel.numerals import are_numbers, to_numbers
 from symsel.prose import first_few
@@ -57,9 +57,8 @@ def read_sheet(file: Path, task: Task | None) -> Arrays:
     parts |= {f"{role}s": _filled(table, names[role]) for role in ("id", "group") if role in names}
     splits = _splits(table, names.get("split"))
     return common | {
-        f"{split}_{part}": array[splits == split]
-        for split in SPLITS
-        if split in splits
+        f"{split}_{part}": array[rows]
+        for split, rows in rows_by_split(splits).items()
         for part, array in parts.items()
     }
 
@@ -125,7 +124,7 @@ def _splits(table: Table, column: str | None) -> Text:
             if "train" in map(split_called, set(table.text(name).tolist())):
                 return _splits(table, name)
         return np.full(len(table.rows), "test")
-    splits = np.array([split_called(cell) or "" for cell in table.text(column).tolist()])
+    splits = splits_called(table.text(column))
     _refuse(table, column, splits == "", "train, val or test")
     return splits
 

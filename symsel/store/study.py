@@ -42,8 +42,8 @@ class Study:
     def manifest(self) -> Manifest:
         if manifest := self.previous_manifest():
             return manifest
-        if self.damaged():
-            raise InputError(f"{self.damaged()[0]} is damaged; running its spec again mends it")
+        if damaged := self.damaged():
+            raise InputError(f"{damaged[0]} is damaged; running its spec again mends it")
         state = "holds no study" if self.folder.exists() else "does not exist"
         raise InputError(f"{self.folder} {state}; 'symsel run SPEC --out DIR' writes one")
 

@@ -20,7 +20,7 @@ from symsel.data.files.reading import Reading, read_files
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.data.files.sources import find_files
 from symsel.data.problem import Target
-from symsel.data.splits import split_called
+from symsel.data.splits import splits_called
 from symsel.data.structures import Structures
 from symsel.data.targets import interpret, unlabelled
 from symsel.errors import InputError, SpecFault, find_name
@@ -68,7 +68,7 @@ class Files(Dataset):
             labels |= by_folder
         whole = Contents(reading.structures, labels)
         if not rows_of(splits) and whole.target("split"):
-            splits = np.array([split_called(word) or "" for word in to_text(whole["split"])])
+            splits = splits_called(to_text(whole["split"]))
         lone = isolated_atoms(whole)
         if lone.any():
             count = plural(lone.sum(), "isolated atom")

@@ -92,5 +92,5 @@ def class_listings(files: Sequence[Path]) -> list[Path]:
 
 
 def _class_names(source: Source) -> list[str]:
-    listing = source.file.with_name(CLASS_NAMES) if source.file else None
-    return listing.read_text("utf-8-sig").split() if listing and listing.is_file() else []
+    listings = class_listings([source.file]) if source.file else []
+    return listings[0].read_text("utf-8-sig").split() if listings else []

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from symsel.data.files.reading import Reading
 from symsel.data.problem import Target
-from symsel.data.splits import SPLITS, Rows, SplitName, split_called
+from symsel.data.splits import Rows, rows_by_split, split_called
 from symsel.options import Options, SpecPath
 
 FOLDER_KEY = "class"
@@ -50,9 +50,7 @@ def split_in(path: PurePosixPath) -> str:
 
 
 def rows_of(splits: NDArray[np.str_]) -> Rows | None:
-    rows: dict[SplitName, NDArray[np.int64]] = {
-        split: np.flatnonzero(splits == split) for split in SPLITS if split in splits
-    }
+    rows = rows_by_split(splits)
     return rows if "train" in rows and len(rows) > 1 and "" not in splits else None
 
 

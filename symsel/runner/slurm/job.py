@@ -11,9 +11,8 @@ from submitit.helpers import DelayedSubmission
 from symsel.runner.backlog import Step, Task
 from symsel.runner.local import LocalEngine
 from symsel.runner.machine import seats
+from symsel.runner.progress import SECONDS_BETWEEN_LOG_LINES
 from symsel.runner.slurm.parcel import unpack
-
-SECONDS_BETWEEN_LOG_LINES = 60
 
 
 @dataclass(frozen=True)
