@@ -26,6 +26,13 @@ def job_of(run):
     return run["reason"].split()[1]
 
 
+def wait_until(holds, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def test_jobs_outlive_their_command_and_are_picked_up(cluster, unbroken, fresh):
     options = ["hold", "time=0:30:00", "throttle=2", "setup=echo 'set up' $((6 * 7))"]
     process = fresh.start(*SLURM, *(word for option in options for word in ("--slurm", option)))
@@ -49,20 +56,25 @@ def test_jobs_outlive_their_command_and_are_picked_up(cluster, unbroken, fresh):
 
 
 def test_a_killed_job_is_reported_and_then_goes_on_from_its_checkpoint(cluster, fresh):
-    one = ("--set", "variants=invariant", "--set", "training.epochs=60", "--checkpoint-every", "0")
-    process = fresh.start(*SLURM, *one)
-    while not any(fresh.study.rglob("checkpoint.npz")):
-        assert process.poll() is None
-        time.sleep(0.05)
-    [running] = fresh.status()
-    assert running["state"] == "running"
-    slurm("scancel", "--signal=KILL", "--full", job_of(running))
-    process.communicate(timeout=120)
-    [killed] = fresh.status()
-    assert (process.returncode, killed["state"]) == (1, "failed")
-    assert f"job {job_of(running)}" in killed["reason"]
-    fresh.symsel(*SLURM, *one[:4])
-    assert "going on from its checkpoint" in (fresh.folder / fresh.status()[0]["log"]).read_text()
+    # So long that no machine finishes it before the signal comes.
+    endless = ("--set", "variants=invariant", "--set", "training.epochs=1000000")
+    process = fresh.start(*SLURM, *endless, "--checkpoint-every", "0")
+    try:
+        wait_until(lambda: any(fresh.study.rglob("checkpoint.npz")))
+        [running] = fresh.status()
+        assert running["state"] == "running"
+        slurm("scancel", "--signal=KILL", "--full", job_of(running))
+        process.communicate(timeout=120)
+        [killed] = fresh.status()
+        assert (process.returncode, killed["state"]) == (1, "failed")
+        assert f"job {job_of(running)}" in killed["reason"]
+        fresh.symsel(*SLURM, *endless, "--no-wait")
+        log = fresh.folder / fresh.status()[0]["log"]
+        assert log != fresh.folder / killed["log"]
+        wait_until(lambda: log.exists() and "going on from its checkpoint" in log.read_text())
+    finally:
+        process.kill()
+        slurm("scancel", "--signal=KILL", "--full", "--me")
 
 
 def test_a_wrong_option_is_refused_in_slurms_words(cluster, fresh):
