@@ -98,7 +98,8 @@ def _cut(members: Indices, counts: Mapping[SplitName, int], pool: Pool) -> dict[
     if pool.groups is not None:
         # Shuffled afresh, since in their members' order large groups would tend to come first.
         waiting = np.random.RandomState(members[:8]).permutation(waiting)
-    if pool.classes is not None and len(counts) > 1:
+    # Part of an official split too: one made with the same seed would skew the classes' shares.
+    if pool.classes is not None and min(counts.values()) < len(members):
         waiting = waiting[_interleaved(pool.classes[members[firsts[waiting]]])]
     rows = {}
     for split, count in counts.items():
