@@ -1,6 +1,6 @@
 """Symmetry groups that act on positions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,15 +15,22 @@ class Group:
 
     name: str
     mirrors: bool
-    upright: bool = False
-    """Whether every element leaves one axis where it is."""
+    axis: Axis | None = None
+    """The one that every element leaves where it is, if any."""
+
+    @property
+    def upright(self) -> bool:
+        return self.axis is not None
+
+    def about(self, axis: Axis) -> "Group":
+        return replace(self, axis=axis) if self.upright else self
 
     @property
     def with_mirrors(self) -> "Group":
         """The largest group with the same invariants of a single displacement."""
-        return GROUPS[self.name.removeprefix("S")]
+        return replace(self, name=self.name.removeprefix("S"), mirrors=True)
 
-    def sample(self, count: int, rng: np.random.Generator, axis: Axis = "z") -> NDArray[np.float64]:
+    def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """Draw `(count, 3, 3)` matrices from the uniform (Haar) distribution."""
         size = 2 if self.upright else 3
         turns, triangles = np.linalg.qr(rng.standard_normal((count, size, size)))
@@ -34,7 +41,7 @@ class Group:
         matrices = np.tile(np.eye(3), (count, 1, 1))
         matrices[:, :size, :size] = turns
         # Cycling the coordinates takes z to the axis, and keeps handedness.
-        return np.roll(matrices, "zxy".index(axis), axis=(1, 2))
+        return np.roll(matrices, "zxy".index(self.axis or "z"), axis=(1, 2))
 
 
 GROUPS = {
@@ -42,7 +49,7 @@ GROUPS = {
     for group in (
         Group("O3", mirrors=True),
         Group("SO3", mirrors=False),
-        Group("O2", mirrors=True, upright=True),
-        Group("SO2", mirrors=False, upright=True),
+        Group("O2", mirrors=True, axis="z"),
+        Group("SO2", mirrors=False, axis="z"),
     )
 }

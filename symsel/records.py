@@ -109,6 +109,7 @@ class TrainingRecord(Record):
     seed: int
     design: Design
     seconds: float
+    cpu_seconds: float
     device: str
     threads: int
     versions: dict[str, str]

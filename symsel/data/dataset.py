@@ -80,7 +80,7 @@ class Dataset(Options):
 
         def work() -> Survey:
             outlines = {name: Outline.of(problem) for name, problem in self.problems().items()}
-            return Survey(outlines=outlines, notes=self.notes())
+            return Survey(outlines=outlines, notes=self.notes(), up=self._up)
 
         files = self.sources()
         return Survey.recall(self, files, work) if files else work()
@@ -188,7 +188,7 @@ class Dataset(Options):
             structures = self.contents.structures.select(division.rows[split])
             if group := GROUPS.get(getattr(self.rotate, split)):
                 rng = np.random.default_rng([self.split.seed, stream])
-                turns = group.sample(len(structures), rng, self.axis or self.contents.up)
+                turns = group.about(self._up).sample(len(structures), rng)
                 structures = structures.transformed(turns)
             yield split, structures
 
@@ -222,6 +222,10 @@ class Dataset(Options):
         others = f" (and in {plural(len(rows) - 1, 'more structure')})" if rows[1:] else ""
         where = self.contents.place(rows[0], target.name)
         return f"{where}: {found}{others}; {mend}. The {self._describe_keys()}"
+
+    @property
+    def _up(self) -> Axis:
+        return self.axis or self.contents.up
 
     @cached_property
     def _asked(self) -> list[TargetOptions]:

@@ -1,6 +1,7 @@
 """ModelNet40 (Wu et al., 2015): where it is found, and the paper's preparation and split."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -16,8 +17,8 @@ from symsel.data.modelnet_layouts import MOST_POINTS, Shapes, find_reader
 from symsel.data.problem import Target
 from symsel.data.splits import Rows
 from symsel.data.structures import NO_ELEMENT, Structures
-from symsel.errors import InputError
-from symsel.options import Count
+from symsel.errors import InputError, SpecFault, suggest
+from symsel.options import Count, Names
 
 PAPER_SEED = 42
 PAPER_VALIDATION = 2468
@@ -30,6 +31,8 @@ class ModelNet40(Dataset):
     vetted = True
 
     points: Annotated[Count, Field(ge=4, le=MOST_POINTS)] = MOST_POINTS
+    classes: Annotated[Names[str], Field(min_length=2)] | None = None
+    """Only these, each shape in the split that it has among all forty."""
 
     def read(self) -> Contents:
         shapes = self._shapes()
@@ -47,12 +50,13 @@ class ModelNet40(Dataset):
         sizes = np.full(len(ids), self.points)
         elements = np.full(sizes.sum(), NO_ELEMENT, dtype=np.uint8)
         target = Target("class", description="kind of object", classes=tuple(shapes.classes))
-        return Contents(
+        whole = Contents(
             Structures(ids, sizes, elements, clouds.reshape(-1, 3)),
             {target: shapes.labels[order]},
             _paper_split(shapes.in_test[order]),
             up=shapes.up,
         )
+        return _only(self.classes, whole) if self.classes else whole
 
     def is_at_hand(self) -> bool:
         return self.path is not None or self._reader() is not None
@@ -77,6 +81,24 @@ class ModelNet40(Dataset):
         data_folder = os.environ.get("SYMSEL_DATA")
         found = find_reader(Path(data_folder)) if data_folder else None
         return found or find_reader(download_folder())
+
+
+def _only(classes: list[str], whole: Contents) -> Contents:
+    [(target, labels)] = whole.labels.items()
+    for place, name in enumerate(classes):
+        if name not in target.classes:
+            problem = f"there is no class '{name}'; {suggest(name, target.classes)}"
+            raise SpecFault(("classes", place), problem)
+    numbers = sorted(map(target.classes.index, classes))
+    kept = np.isin(labels, numbers)
+    fewer = replace(target, classes=tuple(target.classes[number] for number in numbers))
+    places = np.cumsum(kept) - 1
+    return replace(
+        whole,
+        structures=whole.structures.select(np.flatnonzero(kept)),
+        labels={fewer: np.searchsorted(numbers, labels[kept])},
+        official={name: places[rows[kept[rows]]] for name, rows in (whole.official or {}).items()},
+    )
 
 
 def _paper_split(in_test: NDArray[np.bool_]) -> Rows:

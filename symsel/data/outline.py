@@ -10,6 +10,7 @@ from symsel.data.cache import parse_once
 from symsel.data.problem import DataShape, Problem, Target
 from symsel.data.splits import SplitName
 from symsel.digests import code_digest
+from symsel.groups import Axis
 from symsel.options import Options
 
 
@@ -37,6 +38,7 @@ class Survey(BaseModel):
     outlines: dict[str, Outline]
     notes: list[str]
     """What the user should know of how the data was read and divided."""
+    up: Axis
 
     @property
     def first(self) -> Outline:

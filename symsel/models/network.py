@@ -1,6 +1,7 @@
 """What training and criteria may assume of any family's network."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -14,6 +15,11 @@ class Network(nn.Module, ABC):
     head: nn.Linear
     wiring: Wiring | Radius | None = None
     """The neighbours that its batches must carry."""
+    takes_weight_copies: ClassVar[bool] = False
+    """Whether `features` works when each weight has a first axis with a copy for each structure.
+
+    One backward pass then gives every structure's own gradient, which makes evidence faster.
+    """
 
     @abstractmethod
     def features(self, batch: Batch) -> Tensor:

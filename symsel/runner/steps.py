@@ -75,6 +75,7 @@ class StoredRun:
             seed=self.run.seed,
             design=self._design(model),
             seconds=history.seconds,
+            cpu_seconds=history.cpu_seconds,
             device=device,
             threads=torch.get_num_threads(),
             versions=library_versions(),

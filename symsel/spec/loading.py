@@ -100,7 +100,7 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     return Spec(
         name,
         dataset,
-        groups,
+        tuple(group.about(dataset.survey.up) for group in groups),
         family,
         tuple(top.variants),
         recipe,

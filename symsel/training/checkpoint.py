@@ -18,6 +18,7 @@ class History:
     val_error: list[float] = field(default_factory=list)
     """These two after each epoch. The second is the mean absolute error, or the error rate."""
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
 
 
 @dataclass(eq=False)

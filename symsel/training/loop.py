@@ -59,6 +59,7 @@ def train(
 
     # The clock starts only now, since imports and neighbour tables serve all of a worker's runs.
     history, saved = position.history, time.perf_counter()
+    cpu_start = time.process_time() - history.cpu_seconds
     # The first ones come sooner, so that even a job that is always cut short gets on.
     interval = min(checkpoints.every, FIRST_CHECKPOINT)
     for epoch in range(len(history.val_error), recipe.epochs):
@@ -71,6 +72,7 @@ def train(
             on_step(stepper.steps_taken / stepper.total_steps)
             if (elapsed := time.perf_counter() - saved) >= interval:
                 history.seconds += elapsed
+                history.cpu_seconds = time.process_time() - cpu_start
                 checkpoints.save(snapshot(stepper, position))
                 saved, interval = time.perf_counter(), min(checkpoints.every, 2 * interval)
         history.train_loss.append(position.epoch_loss.item() / steps)
@@ -79,6 +81,7 @@ def train(
         if not math.isfinite(history.train_loss[-1] + history.val_error[-1]):
             raise StepError(f"diverged in epoch {epoch + 1}; lower training.learning_rate")
     history.seconds += time.perf_counter() - saved
+    history.cpu_seconds = time.process_time() - cpu_start
     return model, history
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from symsel.data.problem import DataShape
+from symsel.groups import Axis
 from symsel.models.irreps.notation import SCALAR, Irrep, Irreps
 
 
@@ -55,6 +56,18 @@ class Blueprint:
     depth: int
     radial: int
     features: int
+    axis: Axis | None = None
+    """Of the group. Coupled features are told it; other filters see only heights along it."""
+
+    @property
+    def zonal(self) -> bool:
+        """Whether a filter sees only those harmonics that no turn about the axis changes."""
+        return self.axis is not None and not self.coupled
+
+    @property
+    def marker(self) -> Irrep | None:
+        """The features to which the axis is added, as a constant that the group fixes."""
+        return Irrep(1, self.parity) if self.axis and self.coupled else None
 
     @cached_property
     def layers(self) -> list[LayerShape]:
@@ -71,7 +84,7 @@ class Blueprint:
 
     def count_parameters(self, shape: DataShape) -> int:
         scalars = self.irreps[SCALAR]
-        total = len(shape.elements) * scalars
+        total = len(shape.elements) * (scalars + (self.irreps[self.marker] if self.marker else 0))
         total += (scalars + 1) * self.features + (self.features + 1) * shape.outputs
         for layer in self.layers:
             total += sum(self.radial * layer.inputs[path.source] for path in layer.paths)
@@ -84,6 +97,9 @@ class Blueprint:
     def _paths(self, inputs: Irreps) -> Iterator[Path]:
         for source in inputs:
             for harmonic in range(self.harmonics + 1):
+                if self.zonal:
+                    yield Path(source, harmonic, 0, SCALAR)
+                    continue
                 odd = self.parity and source.odd != (harmonic % 2 == 1)
                 for degree in range(abs(source.degree - harmonic), source.degree + harmonic + 1):
                     target = Irrep(degree, odd) if self.coupled else SCALAR

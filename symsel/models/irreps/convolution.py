@@ -23,9 +23,7 @@ class Convolution(nn.Module):
         super().__init__()
         self.path = path
         self.weight = nn.Parameter(torch.randn(radial, channels, generator=generator))
-        degrees = path.source.degree, path.harmonic, path.degree
         # Not a buffer: casting a network to float32 and back would round the coefficients.
-        self._exact = o3.wigner_3j(*degrees, dtype=torch.float64) * math.sqrt(2 * path.degree + 1)
         self._cast: dict[tuple[torch.dtype, torch.device], Tensor] = {}
 
     def forward(self, features: Tensor, edges: Edges) -> Tensor:
@@ -40,8 +38,9 @@ class Convolution(nn.Module):
         return summed.view(len(features), edges.receivers, 2 * degree + 1, -1)
 
     def _weights_first(self, features: Tensor, geometry: Tensor) -> Tensor:
-        structures, points, components, _ = features.shape
-        weighted = features.reshape(structures * points, 1, -1) * self._repeated(components)
+        structures, _, components, _ = features.shape
+        weight = self._repeated(components)
+        weighted = features.reshape(len(weight), -1, 1, weight.shape[-1]) * weight
         return geometry @ weighted.view(structures, geometry.shape[-1], -1)
 
     def _weights_last(self, features: Tensor, geometry: Tensor) -> Tensor:
@@ -58,23 +57,26 @@ class Convolution(nn.Module):
     def _weigh(self, summed: Tensor, components: int) -> Tensor:
         """Sum over b, in a tensor that ends in (b, components, channels)."""
         weight = self._repeated(components)
-        return (summed.view(-1, *weight.shape) * weight).sum(1)
+        return (summed.view(len(weight), -1, *weight.shape[2:]) * weight).sum(2)
 
     def _repeated(self, components: int) -> Tensor:
+        """(copies, 1, b, components × channels), with one copy or one for each structure."""
         # Faster than broadcasting, whose gradient torch sums slowly over two separate axes.
-        return self.weight.repeat(1, components)
+        return self.weight.view(-1, 1, *self.weight.shape[-2:]).repeat(1, 1, 1, components)
 
     def _couple(self, summed: Tensor) -> Tensor:
         """From (m₂, m₁, channels) to (m₃, channels)."""
         if 0 in (self.path.source.degree, self.path.harmonic):
             return summed  # Coupling with a scalar is the identity.
         matrix = self._coefficients().permute(2, 1, 0).flatten(1)
-        return _mix_components(matrix, summed.view(-1, matrix.shape[1], self.weight.shape[1]))
+        return _mix_components(matrix, summed.view(-1, matrix.shape[1], self.weight.shape[-1]))
 
     def _coefficients(self) -> Tensor:
         kind = self.weight.dtype, self.weight.device
         if kind not in self._cast:
-            self._cast[kind] = self._exact.to(self.weight)
+            source, harmonic, degree, _ = self.path
+            exact = o3.wigner_3j(source.degree, harmonic, degree, dtype=torch.float64)
+            self._cast[kind] = (exact * math.sqrt(2 * degree + 1)).to(self.weight)
         return self._cast[kind]
 
 

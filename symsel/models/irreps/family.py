@@ -26,7 +26,7 @@ class IrrepsFamily(Family):
     """Message passing on features of the given e3nn irreps."""
 
     version = 1
-    groups = ("O3", "SO3")
+    groups = ("O3", "SO3", "O2", "SO2")
     takes_cells = True
 
     irreps: str = "32x0e + 32x1o"
@@ -58,6 +58,8 @@ class IrrepsFamily(Family):
         yield from cutoff_faults(shape, self.cutoff)
         for group in groups:
             blueprint = self._equivariant(group)
+            if blueprint.marker and blueprint.marker not in blueprint.irreps:
+                yield ("irreps",), f"needs vectors to hold the axis of {group.name}; add 16x1o"
             reached = blueprint.layers[-1].outputs
             if missing := [str(irrep) for irrep in blueprint.irreps if irrep not in reached]:
                 problem = (
@@ -94,8 +96,10 @@ class IrrepsFamily(Family):
         equivariant = self._equivariant(variant.matched_to)
         if variant.name == "equivariant":
             return equivariant
-        harmonics = 0 if variant.name == "invariant" else equivariant.harmonics
-        scalar = replace(equivariant, coupled=False, harmonics=harmonics)
+        invariant = variant.name == "invariant"
+        axis = variant.group.axis if variant.group and invariant else None
+        harmonics = 0 if invariant and not axis else equivariant.harmonics
+        scalar = replace(equivariant, coupled=False, harmonics=harmonics, axis=axis)
 
         def match(resized: Callable[[int], Blueprint]) -> Blueprint:
             def excess(width: int) -> int:
@@ -131,4 +135,5 @@ class IrrepsFamily(Family):
             depth=self.layers,
             radial=self.radial,
             features=self.features,
+            axis=group.axis,
         )

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from symsel.data.batches import Batch
 from symsel.data.links import Links
+from symsel.groups import Axis
 from symsel.models.irreps.notation import Irrep
 from symsel.models.irreps.stages import Stage
 
@@ -53,13 +54,20 @@ Edges = AllPairs | Neighbours
 
 
 class Geometry(nn.Module):
-    def __init__(self, *, harmonics: int, radial: int) -> None:
+    def __init__(self, *, harmonics: int, radial: int, about: Axis | None = None) -> None:
+        """`about` an axis, it keeps the one harmonic of each degree that depends on height alone."""
         super().__init__()
-        self.radial = radial
-        self.sizes = [2 * degree + 1 for degree in range(harmonics + 1)]
-        self.harmonics = o3.SphericalHarmonics(
-            list(range(harmonics + 1)), normalize=False, normalization="component"
-        )
+        degrees = list(range(harmonics + 1))
+        self.radial, self.about = radial, about
+        self.sizes = [1 if about else 2 * degree + 1 for degree in degrees]
+        self.spherical = o3.SphericalHarmonics(degrees, normalize=False, normalization="component")
+
+    def harmonics(self, directions: Tensor) -> Tensor:
+        if self.about is None:
+            return self.spherical(directions)
+        # e3nn's polar axis is y, and m = 0 is the middle of each degree.
+        every = self.spherical(directions.roll("yxz".index(self.about), dims=-1))
+        return torch.stack([every[..., n * (n + 1)] for n in range(len(self.sizes))], dim=-1)
 
     def atomic(self, batch: Batch, *, cutoff: float, crowd: float, layers: int) -> list[Edges]:
         """Each layer's edges. `crowd` is about how many atoms an atom hears from."""

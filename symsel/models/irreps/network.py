@@ -32,7 +32,11 @@ class Mix(nn.Module):
         self.scale = inputs**-0.5
 
     def forward(self, channels: Tensor) -> Tensor:
-        return functional.linear(channels, self.weight * self.scale, self.bias)
+        if self.weight.ndim == 2:
+            return functional.linear(channels, self.weight * self.scale, self.bias)
+        mixed = (channels * self.scale).flatten(1, -2) @ self.weight.mT
+        mixed = mixed if self.bias is None else mixed + self.bias[:, None]
+        return mixed.view(*channels.shape[:-1], -1)
 
 
 class Layer(nn.Module):
@@ -56,8 +60,11 @@ class Layer(nn.Module):
             Mix(blueprint.mlp_width, sum(shape.update_sizes), generator, bias=True),
         )
 
-    def forward(self, features: Features, edges: Edges) -> Features:
-        return self._update(self._convolve(features, edges))
+    def forward(self, features: Features, edges: Edges, constants: Features) -> Features:
+        """`constants` are added to what the convolution gives."""
+        convolved = self._convolve(features, edges)
+        convolved |= {irrep: convolved[irrep] + value for irrep, value in constants.items()}
+        return self._update(convolved)
 
     def _convolve(self, features: Features, edges: Edges) -> Features:
         sources = features | {SCALAR: normalise(features[SCALAR])}
@@ -88,6 +95,8 @@ class Layer(nn.Module):
 
 
 class IrrepsNetwork(Network):
+    takes_weight_copies = True
+
     def __init__(
         self, blueprint: Blueprint, shape: DataShape, *, reach: float | tuple[Stage, ...], seed: int
     ) -> None:
@@ -101,7 +110,7 @@ class IrrepsNetwork(Network):
             self.wiring = Wiring(shape.largest, tuple(stage.search for stage in reach))
         else:
             self.wiring = Radius(reach, all_pairs_will_do=True)
-        self.geometry = Geometry(harmonics=blueprint.harmonics, radial=blueprint.radial)
+        self.geometry = Geometry(harmonics=blueprint.harmonics, radial=blueprint.radial, about=blueprint.axis if blueprint.zonal else None)
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
         )
@@ -112,6 +121,10 @@ class IrrepsNetwork(Network):
         self.head = nn.utils.skip_init(nn.Linear, blueprint.features, shape.outputs)
         nn.init.normal_(self.head.weight, std=blueprint.features**-0.5, generator=generator)
         nn.init.zeros_(self.head.bias)
+        self.blueprint = blueprint
+        if blueprint.marker:
+            size = len(shape.elements), blueprint.irreps[blueprint.marker]
+            self.axis_embedding = nn.Parameter(torch.randn(size, generator=generator))
 
     def features(self, batch: Batch) -> Tensor:
         if isinstance(self.reach, tuple):
@@ -122,9 +135,9 @@ class IrrepsNetwork(Network):
             edges = self.geometry.atomic(
                 batch, cutoff=self.reach, crowd=crowd, layers=len(self.layers)
             )
-        features = {SCALAR: functional.embedding(species, self.embedding)[:, :, None]}
+        features, constants = {SCALAR: _embed(species, self.embedding)}, self._axis(species)
         for layer, its_edges in zip(self.layers, edges, strict=True):
-            features = layer(features, its_edges)
+            features, constants = layer(features, its_edges, constants), {}
         points = functional.silu(self.readout(normalise(features[SCALAR][:, :, 0])))
         real = batch.real[:, : points.shape[1], None]
         total = (points * real).sum(1)
@@ -132,12 +145,28 @@ class IrrepsNetwork(Network):
         summed = self.shape.extensive and not self.shape.is_cloud
         return total / (self.shape.mean_size if summed else real.sum(1))
 
+    def _axis(self, species: Tensor) -> Features:
+        """A network that is told one fixed vector respects just the turns that leave it alone."""
+        marker, axis = self.blueprint.marker, self.blueprint.axis
+        if not (marker and axis):
+            return {}
+        place = "xyz".index(axis)
+        lengths = _embed(species, self.axis_embedding)
+        return {marker: functional.pad(lengths, (0, 0, place, 2 - place))}
+
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [module.weight for module in self.modules() if isinstance(module, Mix)]
 
 
 def normalise(scalars: Tensor) -> Tensor:
     return functional.layer_norm(scalars, scalars.shape[-1:])
+
+
+def _embed(species: Tensor, table: Tensor) -> Tensor:
+    """(structures, points, 1, channels)"""
+    if table.ndim == 2:
+        return functional.embedding(species, table)[:, :, None]
+    return table.take_along_dim(species[..., None], dim=1)[:, :, None]
 
 
 def _join(parts: list[Tensor]) -> Tensor:
