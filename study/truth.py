@@ -1,0 +1,51 @@
+"""A fair training: each variant gets the same small choice of rate and length, on validation."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from symsel.records import TrainingRecord
+from symsel.runner.study import Execution, complete, progress_console
+from symsel.spec.plan import Run, expand
+from symsel.spec.schema import Spec
+from symsel.store import Study
+
+RATES = (0.015, 0.04)
+SHORT, LONG = 20, 80
+"""Epochs. Each rate is tried at the first length, and the better one at the second."""
+SEEDS = (0, 1)
+
+
+def fair_runs(spec: Spec, study: Study) -> list[Run]:
+    """For each target, model and seed, trained with the recipe that the first seed chose."""
+    first = expand(replace(spec, seeds=SEEDS[:1])).runs
+    short = train(spec, study, (varied(spec, r, epochs=SHORT, learning_rate=rate) for r in first for rate in RATES))
+    long = train(spec, study, (varied(spec, run, epochs=LONG) for run in _best(short, study)))
+    chosen = _best(short + long, study)
+    return train(spec, study, (varied(spec, run, seed=seed) for run in chosen for seed in SEEDS))
+
+
+def varied(spec: Spec, run: Run, *, seed: int | None = None, **recipe: float) -> Run:
+    seeds = (run.seed if seed is None else seed,)
+    plan = expand(replace(spec, seeds=seeds, recipe=run.recipe.model_copy(update=recipe)))
+    return next(each for each in plan.runs if (each.target, each.model) == (run.target, run.model))
+
+
+def train(spec: Spec, study: Study, runs: Iterable[Run]) -> list[Run]:
+    """And score them by the spec's criteria."""
+    plan = replace(expand(spec), runs=list(runs))
+    complete(plan, study, progress_console(), Execution(device="cpu"))
+    return plan.runs
+
+
+def record_of(run: Run, study: Study) -> TrainingRecord:
+    if (record := study.run(run.id).training()) is None:
+        raise SystemExit(f"{run.target} {run.model} in {study.folder} failed to train")
+    return record
+
+
+def _best(runs: Sequence[Run], study: Study) -> list[Run]:
+    rivals = defaultdict(list)
+    for run in runs:
+        rivals[run.target, run.model].append(run)
+    return [min(each, key=lambda run: record_of(run, study).val_error[-1]) for each in rivals.values()]
