@@ -19,7 +19,11 @@ SEEDS = (0, 1)
 def fair_runs(spec: Spec, study: Study) -> list[Run]:
     """For each target, model and seed, trained with the recipe that the first seed chose."""
     first = expand(replace(spec, seeds=SEEDS[:1])).runs
-    short = train(spec, study, (varied(spec, r, epochs=SHORT, learning_rate=rate) for r in first for rate in RATES))
+    short = train(
+        spec,
+        study,
+        (varied(spec, r, epochs=SHORT, learning_rate=rate) for r in first for rate in RATES),
+    )
     long = train(spec, study, (varied(spec, run, epochs=LONG) for run in _best(short, study)))
     chosen = _best(short + long, study)
     return train(spec, study, (varied(spec, run, seed=seed) for run in chosen for seed in SEEDS))
@@ -48,4 +52,6 @@ def _best(runs: Sequence[Run], study: Study) -> list[Run]:
     rivals = defaultdict(list)
     for run in runs:
         rivals[run.target, run.model].append(run)
-    return [min(each, key=lambda run: record_of(run, study).val_error[-1]) for each in rivals.values()]
+    return [
+        min(each, key=lambda run: record_of(run, study).val_error[-1]) for each in rivals.values()
+    ]

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from symsel.api import compare, read, run
+    from symsel.api import compare, read, run, screen
     from symsel.criteria.interface import Criterion, CriterionError, Curve, Score, bootstrap
     from symsel.data.contents import Contents
     from symsel.data.dataset import Dataset
@@ -42,11 +42,12 @@ __all__ = [
     "load_model",
     "read",
     "run",
+    "screen",
 ]
 
 # Each name is imported on first use, so that commands start at once and most never load torch.
 _MODULES = {
-    "api": "compare read run",
+    "api": "compare read run screen",
     "criteria.interface": "Criterion CriterionError Curve Score bootstrap",
     "data.contents": "Contents",
     "data.dataset": "Dataset",

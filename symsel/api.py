@@ -17,15 +17,39 @@ from symsel.outside.loading import load_entrants
 from symsel.outside.study import score_entrants
 from symsel.records import RunEntry
 from symsel.result import Result
+from symsel.runner import screen as screening
+from symsel.runner.draws import Draw
 from symsel.runner.steps import StoredRun
 from symsel.runner.study import Execution, complete, progress_console
 from symsel.spec.document import write_value
 from symsel.spec.loading import dataset_from, load_spec, spec_from
 from symsel.spec.plan import Plan, expand
+from symsel.spec.screening import screening_plan
 from symsel.store import DEFAULT_ROOT, Study
 
 Location = str | os.PathLike[str]
 Models = Location | Result | Mapping[str, Outcome | Sequence[Outcome]]
+
+
+def screen(
+    spec: Location | Mapping[str, Any],
+    *,
+    out: Location | None = None,
+    set: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    by: str | None = None,
+    quiet: bool = False,
+) -> Result:
+    """Rank the spec's variants and groups with no training."""
+    plan = _plan(spec, set or {})
+    study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
+    manifest, _ = screening.screen(plan.spec, study, progress_console(quiet=quiet), jobs)
+    runs = {each.id: each for each in screening_plan(plan.spec).runs}
+
+    def load(entry: RunEntry) -> Outcome:
+        return Draw(runs[entry.id], plan.problems, study.screen.run(entry.id), {}).outcome()
+
+    return Result(compare_study(study.screen, manifest, by=by), study.screen.folder, load)
 
 
 def run(
@@ -33,6 +57,7 @@ def run(
     *,
     out: Location | None = None,
     set: Mapping[str, Any] | None = None,
+    best: int | None = None,
     jobs: int | None = None,
     device: str = "auto",
     engine: Literal["local", "slurm"] = "local",
@@ -42,12 +67,14 @@ def run(
     """Train and score what the study lacks. `spec` is a YAML file, or its values."""
     plan = _plan(spec, set or {})
     study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
-    execution = Execution(engine, jobs, device)
-    manifest, _ = complete(plan, study, progress_console(quiet=quiet), execution)
+    console = progress_console(quiet=quiet)
+    if best is not None:
+        plan = screening.keep_best(plan, best, study, console, jobs)
+    manifest, _ = complete(plan, study, console, Execution(engine, jobs, device))
     runs = {each.id: each for each in plan.runs}
 
     def load(entry: RunEntry) -> Outcome:
-        return StoredRun(runs[entry.id], plan.problems[entry.target], study.run(entry.id)).outcome()
+        return StoredRun(runs[entry.id], plan.problems, study.run(entry.id)).outcome()
 
     return Result(compare_study(study, manifest, by=by), study.folder, load)
 

@@ -23,6 +23,36 @@ HOW_TO_GO_ON = {
     "slurm": "Stopped. Submitted jobs go on: the same command follows them, and scancel ends them.",
 }
 
+StudyFolder = Annotated[
+    Path | None, Argument(metavar="[DIR]", help="A study.  [default: the last run under runs/]")
+]
+Form = Annotated[
+    Format | None, Option("--format", help="[default: by the suffix of --output, else table]")
+]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")]
+By = Annotated[
+    str | None,
+    Option(
+        metavar="SCORE",
+        help="The score that recommends.  [default: error, or in a screen evidence]",
+    ),
+]
+Force = Annotated[bool, Option("--force", help="Replace a file that symsel did not write.")]
+Everything = Annotated[
+    bool, Option("--all", help="Show the lesser scores too, and standard errors.")
+]
+SpecFile = Annotated[Path, Argument(help="A YAML spec; 'symsel init' prints one.", readable=False)]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="The study folder.  [default: runs/<name>]")
+]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override the spec, as in training.epochs=5."),
+]
+Jobs = Annotated[
+    int | None, Option(min=1, metavar="N", help="Runs at a time.  [default: one a core, or GPU]")
+]
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -53,22 +83,45 @@ def main(
 
 
 @app.command()
+def screen(
+    spec: SpecFile,
+    out: Out = None,
+    overrides: Overrides = None,
+    jobs: Jobs = None,
+    form: Form = None,
+    output: Output = None,
+    by: By = None,
+    everything: Everything = False,
+    force: Force = False,
+) -> None:
+    """Rank the spec's variants and groups with no training."""
+    from symsel.comparison.study import compare_study
+    from symsel.runner import screen as screening
+    from symsel.runner.study import progress_console
+    from symsel.spec.loading import load_spec
+    from symsel.store import DEFAULT_ROOT, Study
+
+    with _plain_failures(interrupted="Stopped. Finished draws are kept; the same command goes on."):
+        loaded = load_spec(spec, overrides or ())
+        study = Study(out or DEFAULT_ROOT / loaded.name)
+        manifest, failures = screening.screen(loaded, study, progress_console(), jobs)
+        _deliver(compare_study(study.screen, manifest, by=by), form, output, everything, force)
+    if failures:
+        raise typer.Exit(1)
+
+
+@app.command()
 def run(
-    spec: Annotated[Path, Argument(help="A YAML spec; 'symsel init' prints one.", readable=False)],
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The study folder.  [default: runs/<name>]")
-    ] = None,
-    overrides: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Override the spec, as in training.epochs=5."),
-    ] = None,
+    spec: SpecFile,
+    out: Out = None,
+    overrides: Overrides = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Check the spec and list its runs; change nothing.")
     ] = False,
-    jobs: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Runs at a time.  [default: one a core, or GPU]"),
+    best: Annotated[
+        int | None, Option(min=1, metavar="N", help="Screen first, and train the best N models.")
     ] = None,
+    jobs: Jobs = None,
     device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     engine: Annotated[Literal["local", "slurm"], Option(help="Where runs are done.")] = "local",
     sbatch: Annotated[
@@ -110,7 +163,13 @@ def run(
             print(*briefing(plan), sep="\n")
             if notice := displacement(plan, study):
                 console.print(notice, style="yellow")
+            if best:
+                print(f"A screen would keep the best {best} of each target's models.")
             return
+        if best:
+            from symsel.runner.screen import keep_best
+
+            plan = keep_best(plan, best, study, console, jobs)
         execution = Execution(engine, jobs, device, checkpoint_every, wait)
         manifest, failures = complete(plan, study, console, execution)
         if wait:
@@ -121,23 +180,6 @@ def run(
             style="red",
         )
         raise typer.Exit(1)
-
-
-StudyFolder = Annotated[
-    Path | None, Argument(metavar="[DIR]", help="A study.  [default: the last run under runs/]")
-]
-Form = Annotated[
-    Format | None, Option("--format", help="[default: by the suffix of --output, else table]")
-]
-Output = Annotated[Path | None, Option(metavar="FILE", help="Write to a file.")]
-By = Annotated[
-    str | None,
-    Option(metavar="SCORE", help="The score that recommends.  [default: mae, or accuracy]"),
-]
-Force = Annotated[bool, Option("--force", help="Replace a file that symsel did not write.")]
-Everything = Annotated[
-    bool, Option("--all", help="Show the lesser scores too, and standard errors.")
-]
 
 
 @app.command()
@@ -154,7 +196,7 @@ def report(
     from symsel.store import Study
 
     with _plain_failures():
-        comparison = compare_study(Study(folder) if folder else Study.latest(), by=by)
+        comparison = compare_study(Study.to_show(folder), by=by)
         _deliver(comparison, form, output, everything, force)
 
 
@@ -217,7 +259,7 @@ def figures(
     from symsel.store import Study
 
     with _plain_failures():
-        study = Study(folder) if folder else Study.latest()
+        study = Study.to_show(folder)
         files = save_figures(
             compare_study(study), output or study.figures, form, everything=everything, force=force
         )
@@ -235,7 +277,7 @@ def status(
     from symsel.store import Study
 
     with _plain_failures():
-        found = list(statuses(Study(folder) if folder else Study.latest()))
+        found = list(statuses(Study.to_show(folder)))
         print(statuses_as_json(found) if form == "json" else list_statuses(found))
 
 
@@ -252,8 +294,8 @@ def init(
     name: Annotated[
         str | None,
         Argument(
-            help="quick (the default), qm9, qm9-rapidash, modelnet40, modelnet40-rotated, "
-            "paper/qm9, paper/modelnet40 or paper/modelnet40-rotated."
+            help="quick (the default), which-group, worth-it, qm9, qm9-rapidash, modelnet40, "
+            "modelnet40-rotated, paper/qm9, paper/modelnet40 or paper/modelnet40-rotated."
         ),
     ] = None,
     source: Annotated[

@@ -1,6 +1,6 @@
 """What a finished run hands to criteria: plain, read-only NumPy arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from symsel.data.splits import SplitName
+from symsel.data.splits import SPLITS, SplitName
 from symsel.files import write_arrays
 from symsel.prose import split_sizes
 
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 
 
 Part = TypeVar("Part")
-Need = Literal["train", "features", "head", "probabilities", "structures", "model"]
+Need = Literal["train", "held_out", "features", "head", "probabilities", "structures", "model"]
 LACKS: dict[Need, str] = {
     "train": "the training split",
+    "held_out": "the held-out splits",
     "features": "the last layer's features",
     "head": "the last layer's weights",
     "probabilities": "probabilities or logits",
@@ -159,7 +160,15 @@ class Origin(Protocol):
         """The symmetry on trial."""
 
     @property
+    def augmented(self) -> bool: ...
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
     def structures(self) -> Mapping[SplitName, "Structures"]: ...
+
+    def shared(self, name: str, work: Callable[[], Part]) -> Part: ...
 
     def model(self) -> "Model": ...
 
@@ -172,15 +181,15 @@ class Outcome:
     def __init__(
         self,
         train: Split | None,
-        val: Split,
-        test: Split,
+        val: Split | None,
+        test: Split | None,
         head: Head | None = None,
         unit: str = "",
         class_names: tuple[str, ...] = (),
         origin: Origin | None = None,
         parameters: int | None = None,
     ) -> None:
-        self._train, self.val, self.test, self._head = train, val, test, head
+        self._train, self._val, self._test, self._head = train, val, test, head
         self.unit, self.class_names, self._origin = unit, class_names, origin
         self.parameters = parameters
 
@@ -192,11 +201,19 @@ class Outcome:
 
     @property
     def task(self) -> Literal["regression", "classification"]:
-        return "classification" if self.val.outputs.shape[1] > 1 else "regression"
+        return "classification" if (self._val or self.train).outputs.shape[1] > 1 else "regression"
 
     @property
     def train(self) -> Split:
         return _given(self._train, "train")
+
+    @property
+    def val(self) -> Split:
+        return _given(self._val, "held_out")
+
+    @property
+    def test(self) -> Split:
+        return _given(self._test, "held_out")
 
     @property
     def head(self) -> Head:
@@ -209,15 +226,34 @@ class Outcome:
     @property
     def splits(self) -> dict[SplitName, Split]:
         """Those that it has."""
-        return {"train": self._train, **self.held_out} if self._train else self.held_out
+        found = zip(SPLITS, (self._train, self._val, self._test), strict=True)
+        return {name: split for name, split in found if split is not None}
 
     @property
     def group(self) -> "Group":
         """The symmetry on trial."""
         return _given(self._origin, "model").group
 
+    @property
+    def augmented(self) -> bool:
+        """Whether training moves its structures by the group."""
+        return _given(self._origin, "model").augmented
+
+    @property
+    def seed(self) -> int:
+        """Of its training, or of a screen's draw."""
+        return _given(self._origin, "model").seed
+
+    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+        """What `work` gives. A screen does it once for targets that differ only in their labels.
+
+        It must therefore read no label.
+        """
+        return self._origin.shared(name, work) if self._origin else work()
+
     def structures(self, split: SplitName) -> "Structures":
         """A copy, since later trainings read the originals."""
+        _given(self.splits.get(split), "train" if split == "train" else "held_out")
         return deepcopy(_given(self._origin, "structures").structures[split])
 
     def model(self) -> "Model":
@@ -232,6 +268,7 @@ class Outcome:
         splits = self.splits.values()
         return {
             "train": self._train is not None,
+            "held_out": self._val is not None,
             "features": all("features" in split.arrays for split in splits),
             "head": self._head is not None,
             "probabilities": not any(split.hard for split in splits),

@@ -12,6 +12,8 @@ from symsel.models.family import Variant
 from symsel.prose import listing
 
 FORMAT_VERSION = 1
+SCREENING_CRITERION = "prior_evidence"
+"""Every screen has it, and ranks by its score of the same name."""
 KEY = "[0-9a-f]{16}"
 Key = Annotated[str, Field(pattern=f"^{KEY}$")]
 """It names a file or folder, and so must not be able to leave the study."""
@@ -27,6 +29,7 @@ class RunEntry(Record):
     model: str
     seed: int
     parameters: int | None
+    train_size: int | None = None
     seconds: float | None = None
     """Of a training that was done elsewhere."""
 
@@ -35,7 +38,7 @@ class Manifest(Record):
     """The spec last run into a study, and what it comes to. A report shows only this."""
 
     format_version: int = FORMAT_VERSION
-    command: Literal["run", "compare"] = "run"
+    command: Literal["run", "screen", "compare"] = "run"
     name: str
     summary: str
     """One line on what was compared."""
@@ -61,9 +64,15 @@ class Manifest(Record):
             raise InputError(f"{self.name} has no target '{name}'; {suggest(name, names)}")
         return self.targets[names.index(found)]
 
+    def runs_by_size(self, target: str) -> list[list[RunEntry]]:
+        """Smallest training set first."""
+        runs = [run for run in self.runs if run.target == target]
+        sizes = sorted({run.train_size or 0 for run in runs})
+        return [[run for run in runs if (run.train_size or 0) == size] for size in sizes]
+
     def run(self, target: str | None, model: str, seed: int | None) -> RunEntry:
-        """With no seed, the first."""
-        runs = [run for run in self.runs if run.target == self.target(target).name]
+        """With no seed, the first. Of several training sizes, the largest."""
+        *_, runs = self.runs_by_size(self.target(target).name)
         models = dict.fromkeys(run.model for run in runs)
         if model not in models:
             raise InputError(f"{self.name} has no model '{model}'; {suggest(model, models)}")

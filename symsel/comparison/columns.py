@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from symsel.comparison.estimates import Estimate
 from symsel.criteria.interface import Better, Curve, Score
 from symsel.data.splits import SplitName
+from symsel.records import SCREENING_CRITERION
 
 ERROR_SCORES = ("mae", "accuracy")
 
@@ -54,7 +55,13 @@ def error_column(columns: Sequence[Column], split: SplitName) -> Column | None:
     return next((column for column in columns if column.key in keys), None)
 
 
-def compare_scores(runs: Mapping[str, Sequence[Scored]]) -> list[Column]:
+def evidence_column(columns: Sequence[Column], score: str = SCREENING_CRITERION) -> Column | None:
+    return next(
+        (c for c in columns if (c.criterion, c.score) == (SCREENING_CRITERION, score)), None
+    )
+
+
+def compare_scores(runs: Mapping[str, Sequence[Scored]], *, paired: bool = False) -> list[Column]:
     """Make a column of each score, given each model's runs: one a seed."""
     gathered: dict[tuple[str, str, str], dict[str, list[Score]]] = defaultdict(dict)
     for model, seeds in runs.items():
@@ -62,12 +69,16 @@ def compare_scores(runs: Mapping[str, Sequence[Scored]]) -> list[Column]:
             for criterion, scores in scored.items():
                 for score in scores:
                     gathered[criterion, score.name, score.split].setdefault(model, []).append(score)
-    return [_column(criterion, by_model) for (criterion, _, _), by_model in gathered.items()]
+    return [
+        _column(criterion, by_model, paired) for (criterion, _, _), by_model in gathered.items()
+    ]
 
 
-def _column(criterion: str, by_model: Mapping[str, Sequence[Score]]) -> Column:
+def _column(criterion: str, by_model: Mapping[str, Sequence[Score]], paired: bool) -> Column:
     first = next(iter(by_model.values()))[0]
-    estimates = {model: Estimate.over_seeds(scores) for model, scores in by_model.items()}
+    estimates = {
+        model: Estimate.over_seeds(scores, paired=paired) for model, scores in by_model.items()
+    }
     finite = [model for model, estimate in estimates.items() if math.isfinite(estimate.value)]
     sign = -1 if first.better == "higher" else 1
     ranking = (

@@ -21,9 +21,11 @@ class Estimate:
     """Of the mean over seeds; unknown with one seed."""
     terms: Array | None
     replicates: Array | None
+    draws: Array | None = None
+    """The value in each draw of a screen. All models meet the same draws, so they are paired."""
 
     @classmethod
-    def over_seeds(cls, scores: Sequence[Score]) -> "Estimate":
+    def over_seeds(cls, scores: Sequence[Score], *, paired: bool = False) -> "Estimate":
         values = [score.value for score in scores]
         mean = sum(values) / len(values)
         if not math.isfinite(mean):
@@ -33,6 +35,7 @@ class Estimate:
             seed_variance=float(np.var(values, ddof=1)) / len(values) if len(values) > 1 else None,
             terms=_average([score.terms for score in scores]),
             replicates=_average([score.replicates for score in scores]),
+            draws=np.array(values) if paired and len(values) > 1 else None,
         )
 
     @property
@@ -47,9 +50,10 @@ class Estimate:
         paired = _example_variance(
             _difference(self.terms, other.terms), _difference(self.replicates, other.replicates)
         )
-        return math.sqrt(
-            sum(part or 0 for part in (paired, self.seed_variance, other.seed_variance))
-        )
+        seeds = [self.seed_variance, other.seed_variance]
+        if (gaps := _difference(self.draws, other.draws)) is not None:
+            seeds = [_example_variance(gaps, None)]
+        return math.sqrt(sum(part or 0 for part in (paired, *seeds)))
 
     def ties(self, other: "Estimate") -> bool:
         margin = STANDARD_ERRORS_IN_A_TIE * self.gap_stderr(other)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from symsel.comparison.columns import ERROR_SCORES, Column, error_column
+from symsel.comparison.columns import ERROR_SCORES, Column, error_column, evidence_column
+from symsel.comparison.estimates import STANDARD_ERRORS_IN_A_TIE
 from symsel.errors import InputError, suggest
 
 LATE_SHARE = 0.2
@@ -39,6 +40,22 @@ def recommend(
     if all(errors.cells[model].estimate.ties(baseline.estimate) for model in ahead):
         reason = "no model clearly beats the trivial predictor on validation data"
         return Recommendation(by, None, [reason])
+    return _decide(columns, by, caveats)
+
+
+def recommend_untrained(
+    columns: Sequence[Column], *, by: str, caveats: Sequence[str]
+) -> Recommendation:
+    if (gains := evidence_column(columns, "gain_over_noise")) is None:
+        return Recommendation(by, None, ["no model has been scored"])
+    estimates = (cell.estimate for cell in gains.cells.values())
+    if all(gain.value <= STANDARD_ERRORS_IN_A_TIE * (gain.stderr or 0) for gain in estimates):
+        reason = "the evidence cannot tell, since no model explains these labels better than noise"
+        return Recommendation(by, None, [reason])
+    return _decide(columns, by, caveats)
+
+
+def _decide(columns: Sequence[Column], by: str, caveats: Sequence[str]) -> Recommendation:
     deciding = _deciding_columns(columns, by)
     if not (deciding and deciding[0].ranking):
         return Recommendation(by, None, [f"no model has a finite {by}"])

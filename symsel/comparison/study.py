@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from symsel.comparison.agreement import Agreement, agreements
@@ -12,12 +12,13 @@ from symsel.comparison.recommendation import (
     check_deciding_score,
     is_called,
     recommend,
+    recommend_untrained,
     still_improving,
 )
 from symsel.criteria.interface import Score
 from symsel.data.problem import Target
 from symsel.prose import listing, plural
-from symsel.records import Manifest, RunEntry, TrainingRecord
+from symsel.records import SCREENING_CRITERION, Manifest, RunEntry, TrainingRecord
 from symsel.store import REFERENCE, TRAINING, Study
 
 
@@ -47,6 +48,14 @@ class Block:
     """What failed or has not been done."""
     unfinished: Collection[str] = ()
     """The criteria that some run lacks."""
+    screened: bool = False
+    train_size: int | None = None
+    smaller: Sequence["Block"] = ()
+    """The same comparison at each lesser training size."""
+
+    @property
+    def sizes(self) -> list["Block"]:
+        return [*self.smaller, self]
 
     def is_whole(self, column: Column) -> bool:
         return column.criterion not in self.unfinished
@@ -73,10 +82,13 @@ def compare_study(
 ) -> Comparison:
     """A command gives its own manifest, since another may since have replaced it."""
     manifest = manifest or study.manifest()
-    blocks = [
-        _block(study, manifest, target, by or ("accuracy" if target.classes else "mae"))
-        for target in manifest.targets
-    ]
+    blocks = []
+    for target in manifest.targets:
+        usual = "accuracy" if target.classes else "mae"
+        deciding = by or (SCREENING_CRITERION if manifest.command == "screen" else usual)
+        sizes = manifest.runs_by_size(target.name)
+        *smaller, largest = (_block(study, manifest, target, runs, deciding) for runs in sizes)
+        blocks.append(replace(largest, smaller=smaller))
     if by and (columns := [column for block in blocks for column in block.columns]):
         check_deciding_score(columns, by)
     # A score that met only some of the models says nothing of how well it chooses.
@@ -84,24 +96,43 @@ def compare_study(
     return Comparison(manifest, blocks, agreements(whole))
 
 
-def _block(study: Study, manifest: Manifest, target: Target, by: str) -> Block:
-    entries = [entry for entry in manifest.runs if entry.target == target.name]
+def _block(
+    study: Study, manifest: Manifest, target: Target, entries: Sequence[RunEntry], by: str
+) -> Block:
+    screened = manifest.command == "screen"
     results: dict[str, list[_Result]] = defaultdict(list)
     for entry in entries:
         results[entry.model].append(_load(study, manifest, entry))
     models = [_summarise(seeds) for seeds in results.values()]
-    columns = compare_scores({model: [r.scores for r in seeds] for model, seeds in results.items()})
+    columns = compare_scores(
+        {model: [r.scores for r in seeds] for model, seeds in results.items()}, paired=screened
+    )
     # The trivial predictor is the same in every run of a target.
     trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
     predictor = manifest.trivial_predictors[target.name]
     reference = compare_scores({predictor: [{"error": trivial}]})
-    recommendation = recommend(
-        columns, reference, by=by, caveats=list(_caveats(models, results, by))
-    )
+    caveats = list(_caveats(models, results, by))
+    if screened:
+        recommendation = recommend_untrained(
+            columns, by=by, caveats=["nothing is trained", *caveats]
+        )
+    else:
+        recommendation = recommend(columns, reference, by=by, caveats=caveats)
     runs = [result for seeds in results.values() for result in seeds]
     unfinished = {name for name in manifest.score_keys if any(name not in r.scores for r in runs)}
     gaps = _gaps(results)
-    return Block(target, models, columns, predictor, reference, recommendation, gaps, unfinished)
+    return Block(
+        target,
+        models,
+        columns,
+        predictor,
+        reference,
+        recommendation,
+        gaps,
+        unfinished,
+        screened,
+        entries[0].train_size,
+    )
 
 
 def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
@@ -122,7 +153,9 @@ def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
             gaps.append(gap(f"criterion '{criterion}'", key))
         else:
             scores[criterion] = stored
-    if (reference := folder.scores(REFERENCE)) is None and not gaps:
+    if (reference := folder.scores(REFERENCE)) is None and not (
+        gaps or manifest.command == "screen"
+    ):
         gaps.append(gap("the trivial predictor", REFERENCE))
     return _Result(entry, training, scores, reference, gaps)
 

@@ -122,6 +122,8 @@ class Criterion(Options):
 
     needs: ClassVar[tuple[Need, ...]] = ()
     """What it reads beyond held-out targets and outputs. Without that, it is left out."""
+    needs_training: ClassVar[bool] = True
+    """False if training labels, structures and fresh models will do. `screen` can then use it."""
 
     @abstractmethod
     def score(self, outcome: Outcome) -> Iterable[Score]: ...

@@ -44,7 +44,7 @@ class Laplace(Criterion):
         evidence = Evidence(
             curvature.volume,
             squared_weights=float(np.sum(outcome.head.weight**2) + np.sum(bias**2)),
-            misfit=np.sum(train.residuals**2) if regression else -2 * _log_density(train, 1).sum(),
+            misfit=np.sum(train.residuals**2) if regression else -2 * log_density(train, 1).sum(),
             noisy_examples=len(train) if regression else 0,
         )
         best = evidence.optimum(self.prior_precision, self.noise if regression else 1)
@@ -61,7 +61,7 @@ class Laplace(Criterion):
         )
 
         # A sum is the mean of its terms times their number, and is compared as one.
-        fit = _log_density(train, variance) * len(train)
+        fit = log_density(train, variance) * len(train)
         yield Score.mean("log_lik", fit, better="higher", split="train", unit="nats", minor=True)
         yield Score(
             "complexity", complexity, better="lower", split="train", unit="nats", minor=True
@@ -94,7 +94,7 @@ class Laplace(Criterion):
             )
         variances = curvature.variances(variance * precision)
         for name, split in outcome.held_out.items():
-            terms = _log_density(split, variance, variance * variances(_with_ones(split))) * len(
+            terms = log_density(split, variance, variance * variances(_with_ones(split))) * len(
                 split
             )
             yield Score.mean(
@@ -115,7 +115,7 @@ class Laplace(Criterion):
         return (Kronecker if factored else Full)(design, np.exp(outcome.train.log_probabilities))
 
 
-def _log_density(split: Split, noise: float, doubt: Array | None = None) -> Array:
+def log_density(split: Split, noise: float, doubt: Array | None = None) -> Array:
     """Of each target, given the noise's variance and, for a predictive, the outputs' own."""
     doubt = np.zeros_like(split.outputs) if doubt is None else doubt
     if split.outputs.shape[1] == 1:

@@ -111,6 +111,9 @@ class Batcher:
         order = np.argsort(self._host_sizes, kind="stable")
         return self._serve(order, batch_size, np.arange(0, len(order), batch_size))
 
+    def take(self, rows: NDArray[np.int64]) -> Batch:
+        return next(self._serve(rows, len(rows), np.zeros(1, dtype=np.int64)))
+
     def shuffled(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
         jitter = 1 + SIZE_JITTER * rng.random(len(self._host_sizes))
         order = np.argsort(self._host_sizes * jitter)

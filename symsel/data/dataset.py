@@ -80,7 +80,10 @@ class Dataset(Options):
 
         def work() -> Survey:
             outlines = {name: Outline.of(problem) for name, problem in self.problems().items()}
-            return Survey(outlines=outlines, notes=self.notes(), up=self._up)
+            smaller = {
+                name: list(map(Outline.of, self._smaller(self.problem(name)))) for name in outlines
+            }
+            return Survey(outlines=outlines, smaller=smaller, notes=self.notes(), up=self._up)
 
         files = self.sources()
         return Survey.recall(self, files, work) if files else work()
@@ -158,7 +161,15 @@ class Dataset(Options):
         if reason := problem.why_unlearnable():
             others = first_few([key for key in contents.keys if key != target.name])
             raise InputError(f"'{name}' {reason}" + (others and f". The other keys are {others}"))
+        for smaller in self._smaller(problem):
+            if reason := smaller.why_unlearnable():
+                size = len(smaller.labels["train"])
+                raise SpecFault(("split", "train"), f"at size {size:,}, '{name}' {reason}")
         return problem
+
+    def _smaller(self, problem: Problem) -> list[Problem]:
+        counts = self.split.counts("train", len(self.contents.structures))[:-1]
+        return [problem.first(count) for count in counts if count < len(problem.labels["train"])]
 
     def _interpret(self, name: str) -> tuple[Target, Labels]:
         contents = self.contents

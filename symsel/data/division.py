@@ -71,11 +71,11 @@ def _counts(
     for split in sharing:
         rest = available - sum(counts.values())
         usual = rest if split == sharing[-1] else int(HELD_OUT_SHARE * available)
-        asked = options.count(split, pool.total)
-        if asked is not None and asked < FEWEST_EXAMPLES:
+        asked = options.counts(split, pool.total)
+        if asked and asked[0] < FEWEST_EXAMPLES:
             problem = f"comes to fewer than {FEWEST_EXAMPLES} of {pool.total:,} examples"
             raise SpecFault(("split", split), f"{problem}; ask for more")
-        counts[split] = asked or max(usual, FEWEST_EXAMPLES)
+        counts[split] = asked[-1] if asked else max(usual, FEWEST_EXAMPLES)
     if (wanted := sum(counts.values())) <= available:
         return counts
     if not any(getattr(options, split) for split in sharing):

@@ -36,6 +36,8 @@ class Survey(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     outlines: dict[str, Outline]
+    smaller: dict[str, list[Outline]]
+    """For each target, the same with each of the lesser training sizes."""
     notes: list[str]
     """What the user should know of how the data was read and divided."""
     up: Axis

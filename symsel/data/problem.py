@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -92,6 +92,29 @@ class Problem:
             periodic=any(split.is_periodic for split in splits),
             spacing=Spacing() if train.is_cloud else Spacing.of(sample),
         )
+
+    def first(self, count: int) -> "Problem":
+        """With only so many training examples."""
+        if count >= len(self.labels["train"]):
+            return self
+        if count not in self._smaller:
+
+            def cut(arrays: Mapping[SplitName, Labels]) -> dict[SplitName, Labels]:
+                return {key: a[:count] if key == "train" else a for key, a in arrays.items()}
+
+            train = self.structures["train"].select(np.arange(count))
+            self._smaller[count] = replace(
+                self,
+                structures={**self.structures, "train": train},
+                labels=cut(self.labels),
+                groups=cut(self.groups),
+            )
+        return self._smaller[count]
+
+    @cached_property
+    def _smaller(self) -> dict[int, "Problem"]:
+        """Kept, so that all the runs of one size share its neighbour tables."""
+        return {}
 
     def scaling(self, *, per_element: bool = True) -> Scaling | None:
         """Fitted on the training split; classes need none."""

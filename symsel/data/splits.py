@@ -1,19 +1,20 @@
 """The splits, and the `split` section of a spec."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, get_args
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, TypeAdapter, WrapValidator
 
-from symsel.options import Number, Options, Seed, Whole
+from symsel.options import Distinct, Number, Options, Seed, Whole
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = get_args(SplitName)
 Rows = Mapping[SplitName, NDArray[np.int64]]
 
 FEWEST_EXAMPLES = 2
+MOST_SIZES = 32
 FEWEST_GROUPS = 5
 """Two for each held-out split, since one has no standard error, and one to train on."""
 SPELLINGS: dict[str, SplitName] = {
@@ -33,13 +34,21 @@ def _count_or_fraction(size: float) -> float:
     )
 
 
+def _one_or_several(value: Any, validate: Callable[[Any], list[float]]) -> list[float]:
+    if isinstance(value, list):
+        return validate(value)
+    return [TypeAdapter(Size).validate_python(value)]
+
+
 Size = Annotated[Number, AfterValidator(_count_or_fraction)]
+Sizes = Annotated[Distinct[Size], Field(max_length=MOST_SIZES)]
 
 
 class SplitOptions(Options):
     """How many examples each split gets: a count, or a fraction of the whole data set."""
 
-    train: Size | None = None
+    train: Annotated[Sizes, WrapValidator(_one_or_several)] | None = None
+    """With several sizes, each smaller training set is the start of the largest."""
     val: Size | None = None
     test: Size | None = None
     seed: Seed = 42
@@ -53,11 +62,12 @@ class SplitOptions(Options):
     """Cut the data into so many runs of consecutive structures, and keep each whole."""
     duplicates: Literal["together", "ignore"] = "together"
 
-    def count(self, split: SplitName, total: int) -> int | None:
-        if (size := getattr(self, split)) is None:
-            return None
+    def counts(self, split: SplitName, total: int) -> list[int]:
+        """Those that it asks for, smallest first."""
+        asked = getattr(self, split) or []
+        sizes = asked if isinstance(asked, list) else [asked]
         # Fractions round down, so that any that add up to 1 fit; the nudge keeps 0.29 × 100 at 29.
-        return int(size if size >= 1 else size * total + 1e-9)
+        return sorted({int(size if size >= 1 else size * total + 1e-9) for size in sizes})
 
 
 def split_called(name: str) -> SplitName | None:

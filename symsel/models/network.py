@@ -38,4 +38,7 @@ class Network(nn.Module, ABC):
 
     def forward(self, batch: Batch) -> Tensor:
         """(structures, k)"""
-        return self.head(self.features(batch))
+        features = self.features(batch)
+        if self.head.weight.ndim == 2:
+            return self.head(features)
+        return (self.head.weight @ features[..., None])[..., 0] + self.head.bias

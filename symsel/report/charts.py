@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symsel.comparison.columns import Column, error_column
+from symsel.comparison.columns import Column, error_column, evidence_column
 from symsel.comparison.study import Block, Comparison
+from symsel.comparison.worth import error_curve
 from symsel.criteria.interface import Curve
 from symsel.prose import with_unit
 from symsel.report.layout import ARROWS, score_name
@@ -33,6 +34,8 @@ class Panel:
     """Each with its model."""
     models: Sequence[str] = ()
     """All those of the comparison, whose order gives outside models their colours."""
+    ranked: bool = False
+    """Whether y is only each point's place, from the top."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Chart:
 
 def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
     found = [*_against_error(comparison, everything), *_curves(comparison), _learning(comparison)]
+    found = [_ranking(comparison), _by_size(comparison), *found]
     models = list(dict.fromkeys(run.model for run in comparison.manifest.runs))
     named: dict[str, Chart] = {}
     for chart in (chart for chart in found if chart.panels):
@@ -55,6 +59,40 @@ def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
         panels = [replace(p, title=p.title * several, models=models) for p in chart.panels]
         named[name] = Chart(name, chart.title, panels)
     return list(named.values())
+
+
+def _ranking(comparison: Comparison) -> Chart:
+    """A screen has no error to plot against, so each model's gap to the best stands alone."""
+    panels = []
+    for block in comparison.blocks:
+        if block.screened and (column := evidence_column(block.columns)) and column.ranking:
+            estimates = {model: column.cells[model].estimate for model in column.ranking}
+            best = estimates[column.ranking[0]]
+            points = [
+                Point(model, each.value - best.value, rank, each.gap_stderr(best), None)
+                for rank, (model, each) in enumerate(estimates.items())
+            ]
+            label = "evidence less the best (nats)"
+            panels.append(Panel(block.target.name, label, "", points=points, ranked=True))
+    return Chart("screen", "Prior evidence, per example", panels)
+
+
+def _by_size(comparison: Comparison) -> Chart:
+    panels = []
+    for block in (block for block in comparison.blocks if block.smaller):
+        x_label, y_label = "training examples", _error_label(block)
+        curves = {model.name: error_curve(block, model.name) for model in block.models}
+        lines = [
+            (
+                model,
+                Curve([*errors], [*errors.values()], x_label=x_label, y_label=y_label, log_x=True),
+            )
+            for model, errors in curves.items()
+            if errors
+        ]
+        if lines:
+            panels.append(Panel(block.target.name, x_label, y_label, lines=lines))
+    return Chart("error-against-data", "Error against training size", panels)
 
 
 def _against_error(comparison: Comparison, everything: bool) -> Iterator[Chart]:
@@ -107,8 +145,7 @@ def _curves(comparison: Comparison) -> Iterator[Chart]:
 def _learning(comparison: Comparison) -> Chart:
     panels = []
     for block in comparison.blocks:
-        target = block.target
-        y_label = "val error rate" if target.classes else with_unit("val mae", target.unit)
+        target, y_label = block.target, _error_label(block)
         lines = [
             (
                 model.name,
@@ -125,6 +162,10 @@ def _learning(comparison: Comparison) -> Chart:
         if lines:
             panels.append(Panel(target.name, "epoch", y_label, lines=lines))
     return Chart("learning-curves", "Learning curves", panels)
+
+
+def _error_label(block: Block) -> str:
+    return "val error rate" if block.target.classes else with_unit("val mae", block.target.unit)
 
 
 def _name(block: Block, column: Column) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from symsel.comparison.study import Comparison
 from symsel.report import wording
-from symsel.report.layout import Table, agreement_table, score_table
+from symsel.report.layout import Table, agreement_table, score_table, size_table
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Section:
 
 def sections(comparison: Comparison, *, everything: bool) -> list[Section]:
     """One for each target, then the agreement of each score with test error."""
-    targets = [
-        Section(
-            score_table(block, everything=everything), wording.notes(block), wording.sentence(block)
-        )
-        for block in comparison.blocks
-    ]
+    targets = []
+    for block in comparison.blocks:
+        scores = score_table(block, everything=everything)
+        targets.append(Section(scores, wording.notes(block), wording.sentence(block)))
+        if block.smaller:
+            targets.append(Section(size_table(block), wording.worth(block)))
     # What holds for all targets is said once, under the first.
     general = [f"Note: {note}" for note in comparison.manifest.notes]
     targets[0] = replace(targets[0], remarks=[*general, *targets[0].remarks])

@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from symsel.criteria.interface import Curve
 from symsel.prose import printable
@@ -55,7 +55,8 @@ def draw(panels: Sequence[Panel], form: str, *, title: str = "") -> bytes:
             _panel(figure.add_subplot(rows, across, place), panel)
         if title:
             figure.suptitle(printable(title), parse_math=False, fontsize=10, fontweight="bold")
-        _legend(figure, panels, columns=2 * across)
+        if not panels[0].ranked:
+            _legend(figure, panels, columns=2 * across)
         picture = io.BytesIO()
         # With no date in it, the same figure is the same file.
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
@@ -95,6 +96,14 @@ def _panel(axes: Axes, panel: Panel) -> None:
         )
     for model, curve in panel.lines:
         _line(axes, style(model, panel.models), curve)
+    if panel.ranked:
+        names = [printable(point.model) for point in panel.points]
+        axes.set_yticks([point.y for point in panel.points], names, parse_math=False)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+    if axes.get_xscale() == "log" and panel.x_label.endswith("examples"):
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.minorticks_off()
     if any(curve.diagonal for _, curve in panel.lines):
         axes.axline((0, 0), (1, 1), color="#777777", linewidth=0.8, linestyle=":", zorder=1)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from symsel.comparison.columns import Column
+from symsel.comparison.columns import Column, error_column
 from symsel.comparison.study import Block, Comparison
 from symsel.data.splits import SPLITS
 from symsel.prose import duration, shared_format, with_unit
@@ -69,10 +69,26 @@ def score_table(block: Block, *, everything: bool) -> Table:
             for name, entries in (("size", sizes), ("time", times))
             if any(entry.text != ABSENT for entry in entries)
         ),
-        *(_score_column(block, column, with_errors=everything) for column in shown),
+        *(
+            _score_column(block, column, with_errors=everything or block.screened)
+            for column in shown
+        ),
     ]
     rows = [model.name for model in block.models] + [TRIVIAL] * len(blank)
     return Table(title(block), "model", rows, columns)
+
+
+def size_table(block: Block) -> Table:
+    """The error at each training size."""
+    columns = []
+    for split in ("val", "test"):
+        for each in block.sizes:
+            if errors := error_column(each.columns, split):
+                entries = _score_column(each, errors, with_errors=False).entries[: len(each.models)]
+                heading = f"{errors.score}{ARROWS[errors.better]}"
+                columns.append(TableColumn(split, f"{each.train_size:,}", heading, entries))
+    rows = [model.name for model in block.models]
+    return Table(f"Is it worth it? {block.target.name} by training size", "model", rows, columns)
 
 
 def agreement_table(comparison: Comparison, *, everything: bool) -> Table | None:

@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.metadata import EntryPoint
 from typing import Any
 
@@ -27,8 +27,16 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
             "to train" if trains(steps) else "to score: " + ", ".join(step.name for step in steps)
         )
 
+    sizes = {(run.target, run.train_size) for run in plan.runs}
     rows = [
-        [printable(run.target), run.model, run.seed, f"{run.parameters:,}", state(run), run.id]
+        [
+            _target(run.target, run.train_size, sizes),
+            run.model,
+            run.seed,
+            f"{run.parameters:,}",
+            state(run),
+            run.id,
+        ]
         for run in plan.runs
     ]
     return tabulate(
@@ -39,11 +47,23 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
     )
 
 
+def _target(name: str, size: int | None, sizes: Collection[tuple[str, int | None]]) -> str:
+    several = sum(target == name for target, _ in sizes) > 1
+    return printable(name) + (f" ({size:,})" if several else "")
+
+
 def list_statuses(statuses: Sequence[RunStatus]) -> str:
+    sizes = {(status.run.target, status.run.train_size) for status in statuses}
     rows = [
         [
             printable(str(cell))
-            for cell in (s.run.target, s.run.model, s.run.seed, s.state, s.reason)
+            for cell in (
+                _target(s.run.target, s.run.train_size, sizes),
+                s.run.model,
+                s.run.seed,
+                s.state,
+                s.reason,
+            )
         ]
         + [printable(str(s.log or ""))]
         for s in statuses
@@ -57,7 +77,7 @@ def list_statuses(statuses: Sequence[RunStatus]) -> str:
 
 def statuses_as_json(statuses: Sequence[RunStatus]) -> str:
     rows = [
-        status.run.model_dump(include={"id", "target", "model", "seed"})
+        status.run.model_dump(include={"id", "target", "model", "seed", "train_size"})
         | {"state": status.state, "reason": status.reason, "log": status.log and str(status.log)}
         for status in statuses
     ]

@@ -5,10 +5,12 @@ import io
 import json
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from symsel.comparison.columns import Column
 from symsel.comparison.study import Block, Comparison
+from symsel.comparison.worth import verdicts
 from symsel.report import wording
 
 FORMAT_VERSION = 1
@@ -25,6 +27,7 @@ CSV_FIELDS = (
         "recommended",
     ),
     *("targets_compared", "picks_best", "picks_best_or_tied", "rank_agreement"),
+    "train_size",
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -32,16 +35,26 @@ Row = dict[str, Any]
 
 
 def render_json(comparison: Comparison) -> str:
-    blocks = comparison.blocks
+    blocks = [each for block in comparison.blocks for each in block.sizes]
     report = {
         "format_version": FORMAT_VERSION,
         "name": comparison.manifest.name,
+        "summary": comparison.manifest.summary,
         "scores": [row for block in blocks for row in _scores(block, block.columns)],
         "recommended": [_recommendation(block) for block in blocks],
         "reference": [
             row | {"preferred": False}
             for block in blocks
             for row in _scores(block, block.reference)
+        ],
+        "worth": [
+            {
+                "target": block.target.name,
+                **asdict(verdict),
+                "note": wording.verdict_sentence(verdict),
+            }
+            for block in comparison.blocks
+            for verdict in verdicts(block)
         ],
         "agreement": list(_agreements(comparison)),
         "models": [row for block in blocks for row in _models(block)],
@@ -64,7 +77,7 @@ def render_csv(comparison: Comparison) -> str:
 
 def flat_rows(comparison: Comparison) -> Iterator[Row]:
     agreements = {_score_of(row): row for row in _agreements(comparison)}
-    for block in comparison.blocks:
+    for block in (each for whole in comparison.blocks for each in whole.sizes):
         models = {row["model"]: row for row in _models(block)}
         reference = {_score_of(row): row["value"] for row in _scores(block, block.reference)}
         for row in _scores(block, block.columns):
@@ -91,6 +104,7 @@ def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:
                 "preferred": cell.preferred,
                 "tied": cell.tied,
                 "complete": block.is_whole(column),
+                "train_size": block.train_size,
             } | ({"note": cell.note} if cell.note else {})
 
 
@@ -116,6 +130,7 @@ def _models(block: Block) -> Iterator[Row]:
             "train_seconds": model.seconds,
             "seeds": model.seeds,
             "still_improving": model.improving,
+            "train_size": block.train_size,
         }
 
 
@@ -129,6 +144,7 @@ def _recommendation(block: Block) -> Row:
         "tied": recommendation.tied,
         "provisional": bool(recommendation.column and recommendation.caveats),
         "note": wording.sentence(block),
+        "train_size": block.train_size,
     }
 
 

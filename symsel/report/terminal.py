@@ -22,6 +22,8 @@ def render(comparison: Comparison, *, everything: bool = False, colour: bool = F
         if everything
         else "'symsel report --all' adds the lesser scores."
     )
+    if comparison.manifest.command == "screen":
+        more = "'symsel run SPEC --best 2' trains the best two."
     legend = _wrap(f"{wording.legend(comparison, preferred=PREFERRED, tied=TIED)} {more}")
     parts = (
         "\n".join(_section(part, colour)) for part in sections(comparison, everything=everything)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from symsel.comparison.study import Block, Comparison
+from symsel.comparison.worth import Verdict, verdicts
 from symsel.prose import listing, shared_format
 from symsel.report.layout import TRIVIAL
 
@@ -18,11 +19,13 @@ def heading(comparison: Comparison) -> str:
 
 def legend(comparison: Comparison, *, preferred: str, tied: str) -> str:
     predictors = dict.fromkeys(block.trivial_predictor for block in comparison.blocks)
-    return (
+    marks = (
         f"{preferred} is the model that a score prefers, and {tied} one tied with it (within two "
-        f"standard errors). ↓ lower is better, ↑ higher is better. The {TRIVIAL} predictor is the "
-        f"{' or '.join(predictors)}."
+        "standard errors). ↓ lower is better, ↑ higher is better."
     )
+    if comparison.manifest.command == "screen":
+        return f"{marks} Evidence is per example, and ± is one standard error."
+    return f"{marks} The {TRIVIAL} predictor is the {' or '.join(predictors)}."
 
 
 def sentence(block: Block) -> str:
@@ -34,8 +37,12 @@ def sentence(block: Block) -> str:
     best, *others = column.ranking
     style = shared_format([cell.estimate.value for cell in column.cells.values()])
     values = {model: f"{cell.estimate.value:{style}}" for model, cell in column.cells.items()}
-    measure = f"{SPLIT_WORDS[column.split]} {column.score}"
+    measure = column.score if block.screened else f"{SPLIT_WORDS[column.split]} {column.score}"
     value = f"{values[best]} {column.unit}".strip()
+    provisional = f" (provisional: {caveats})" if caveats else ""
+    if block.screened and recommendation.tied:
+        tie = f"the evidence cannot tell {best} from {listing(recommendation.tied)}"
+        return f"For {block.target.name}, {tie}; train them to find out{provisional}."
     if recommendation.tied:
         verb = "is" if len(recommendation.tied) == 1 else "are"
         tie = f"{listing(recommendation.tied)} {verb} tied with it"
@@ -44,8 +51,28 @@ def sentence(block: Block) -> str:
         reason = f"its {measure} is {value}, against {values[others[0]]} for {others[0]}"
     else:
         reason = f"it is the only model with a {measure}, {value}"
-    provisional = f" (provisional: {caveats})" if caveats else ""
     return f"Use {best} for {block.target.name}: {reason}{provisional}."
+
+
+def worth(block: Block) -> list[str]:
+    gaps = [f"Note: at size {b.train_size:,}, {gap}" for b in block.smaller for gap in b.gaps]
+    return [*gaps, *map(verdict_sentence, verdicts(block))]
+
+
+def verdict_sentence(verdict: Verdict) -> str:
+    saved = f"{abs(verdict.error_saved):.0%} ± {100 * verdict.stderr:.0f}"
+    error = f"{saved} {'lower' if verdict.error_saved >= 0 else 'higher'} validation error"
+    parts = [error + " (a tie)" * verdict.tied]
+    if ratio := verdict.time_ratio:
+        factor = f"{max(ratio, 1 / ratio):.1f}"
+        parts.append(
+            "as fast" if factor == "1.0" else f"{factor}× {'slower' if ratio > 1 else 'faster'}"
+        )
+    if verdict.data_share:
+        parts.append(
+            f"matches it with {'at most ' * verdict.at_most}{verdict.data_share:.0%} of the data"
+        )
+    return f"{verdict.model} against {verdict.rival}: {', '.join(parts)}."
 
 
 def notes(block: Block) -> list[str]:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from symsel.data.problem import Problem
-from symsel.errors import InputError
 from symsel.runner.backlog import Step, Task
 from symsel.runner.machine import Seat
 from symsel.runner.steps import Progress, StoredRun
@@ -90,11 +89,8 @@ class LocalEngine:
         """Returns the worker, if that leaves it idle."""
         worker, claim = self._busy[future]
         step, failure = claim.steps[0], worker.result(future)
-        if failure and failure.no_room:
-            raise InputError(
-                f"cannot write in {step.folder.folder} ({failure.reason}). Make room; finished "
-                "work is kept, and the same command goes on"
-            )
+        if failure:
+            failure.stop_if_full(step.folder.folder)
         if failure and failure.died and claim.deaths + 1 < MOST_DEATHS:
             claim.deaths += 1
             self._listener.remark(step, f"{failure.reason}; trying again")
@@ -120,7 +116,7 @@ class LocalEngine:
 def _perform(
     step: Step, device: str, every: float, problems: Mapping[str, Problem], progress: Progress
 ) -> None:
-    stored = StoredRun(step.run, problems[step.run.target], step.folder)
+    stored = StoredRun(step.run, problems, step.folder)
     if step.criterion is not None:
         stored.score(step.key, step.criterion)
     elif not step.folder.is_trained(thorough=True):  # A worker may die just as it finishes.

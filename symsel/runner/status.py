@@ -44,7 +44,8 @@ def _missing(study: Study, manifest: Manifest, run: RunEntry) -> dict[str, str]:
     folder = study.run(run.id)
     if manifest.command == "run" and not folder.is_trained():
         return {TRAINING: TRAINING}
-    names = {REFERENCE: REFERENCE} | {key: name for name, key in manifest.score_keys.items()}
+    names = {} if manifest.command == "screen" else {REFERENCE: REFERENCE}
+    names |= {key: name for name, key in manifest.score_keys.items()}
     return {key: name for key, name in names.items() if folder.scores(key) is None}
 
 

@@ -1,5 +1,6 @@
 """The two things that a worker does for a run: train it, and score it."""
 
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from symsel.data.problem import Problem
 from symsel.data.splits import SplitName
 from symsel.data.structures import Structures
 from symsel.groups import Group
-from symsel.outcome import Outcome
+from symsel.outcome import Outcome, Part
 from symsel.records import Design, TrainingRecord
 from symsel.runner.machine import library_versions
 from symsel.spec.plan import Run
@@ -26,16 +27,28 @@ Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class PlannedRun:
     """A run with its data and its folder; also the `Origin` of its outcome."""
 
     run: Run
-    problem: Problem
+    problems: Mapping[str, Problem]
     folder: RunFolder
+
+    @property
+    def problem(self) -> Problem:
+        return self.problems[self.run.target].first(self.run.train_size)
 
     @property
     def group(self) -> Group:
         return self.run.variant.group or self.run.variant.matched_to
+
+    @property
+    def augmented(self) -> bool:
+        return self.run.augmented
+
+    @property
+    def seed(self) -> int:
+        return self.run.seed
 
     @property
     def structures(self) -> Mapping[SplitName, Structures]:
@@ -45,6 +58,16 @@ class StoredRun:
         from symsel.training.model import Model
 
         return Model.fresh(self.run, self.problem, seed=seed)
+
+    def save_scores(self, key: str, criterion: Criterion, outcome: Outcome) -> None:
+        start = time.process_time()
+        scores = apply(criterion, outcome)
+        self.folder.save_scores(key, scores, cpu_seconds=time.process_time() - start)
+
+
+class StoredRun(PlannedRun):
+    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+        return work()
 
     def model(self) -> "Model":
         return self.fresh_model(self.run.seed).with_weights(self.folder.weights)
@@ -87,8 +110,7 @@ class StoredRun:
 
     def score(self, key: str, criterion: Criterion) -> None:
         outcome = self.outcome()
-        scores = apply(criterion, outcome.trivial() if key == REFERENCE else outcome)
-        self.folder.save_scores(key, scores)
+        self.save_scores(key, criterion, outcome.trivial() if key == REFERENCE else outcome)
 
     def outcome(self) -> Outcome:
         return self.folder.outcome().changed(origin=self, parameters=self.run.parameters)

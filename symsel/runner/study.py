@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal
 
 from rich.console import Console
 
-from symsel.data.outline import Outline
-from symsel.prose import listing, plural, printable, split_sizes
-from symsel.records import Manifest, RunEntry
+from symsel.prose import plural, printable
+from symsel.records import Manifest
 from symsel.runner.backlog import Step, backlog, tasks_of, trains
-from symsel.runner.machine import Seat, library_versions, seats
+from symsel.runner.machine import Seat, seats
+from symsel.runner.manifests import run_manifest
 from symsel.runner.slurm.queue import check_cluster
 from symsel.spec.plan import Plan
 from symsel.store import Study
@@ -40,10 +39,14 @@ def complete(
 ) -> tuple[Manifest, int]:
     """Do what is missing. Also returns how many trainings and scorings failed."""
     study.check_usable("run")
-    missing, manifest = backlog(plan, study), _manifest(plan)
+    missing, manifest = backlog(plan, study), run_manifest(plan)
     tasks = [task for task in tasks_of(plan, study) if task.run.id in missing]
     # Before the manifest changes, since a wrong device or engine must leave the study as it was.
-    workers = _seats(plan, missing, execution) if tasks and execution.engine == "local" else []
+    workers = []
+    if tasks and execution.engine == "local":
+        device = execution.device if any(map(trains, missing.values())) else "cpu"
+        # Threads follow the whole plan, so that a resumed run rounds as an unbroken one does.
+        workers = seats_for(plan, device, execution.jobs, len(plan.runs))
     if execution.engine == "slurm":
         check_cluster()
     with study.writing("run"):
@@ -72,15 +75,10 @@ def complete(
         return manifest, local.carry_out(plan.problems, workers[: len(tasks)])
 
 
-def _seats(plan: Plan, missing: Mapping[str, list[Step]], execution: Execution) -> list[Seat]:
-    """Threads follow the whole plan, so that a resumed run rounds as an unbroken one does."""
+def seats_for(plan: Plan, device: str, jobs: int | None, runs: int) -> list[Seat]:
     splits = {split for problem in plan.problems.values() for split in problem.structures.values()}
-    return seats(
-        device=execution.device if any(map(trains, missing.values())) else "cpu",
-        jobs=execution.jobs,
-        runs=len(plan.runs),
-        data_bytes=sum(split.positions.nbytes for split in splits),
-    )
+    data_bytes = sum(split.positions.nbytes for split in splits)
+    return seats(device=device, jobs=jobs, runs=runs, data_bytes=data_bytes)
 
 
 def summary(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
@@ -117,34 +115,3 @@ def displacement(plan: Plan, study: Study) -> str | None:
 def _where(workers: list[Seat]) -> str:
     devices = ", ".join(dict.fromkeys(seat.device for seat in workers))
     return f" ({plural(len(workers), 'worker')} on {devices})" if workers else ""
-
-
-def _trivial(outline: Outline, plan: Plan) -> str:
-    if outline.target.classes:
-        return "commonest class"
-    by_element = plan.spec.recipe.baseline == "per-element" and not outline.shape.is_cloud
-    return "per-element fit" if by_element else "training mean"
-
-
-def _in_one_line(plan: Plan) -> str:
-    spec = plan.spec
-    return (
-        f"{spec.family.family} under {listing([group.name for group in spec.groups])}, "
-        f"{split_sizes(spec.dataset.survey.first.sizes)}, {plural(spec.recipe.epochs, 'epoch')}, "
-        f"{plural(len(spec.seeds), 'seed')}"
-    )
-
-
-def _manifest(plan: Plan) -> Manifest:
-    return Manifest(
-        name=plan.spec.name,
-        summary=_in_one_line(plan),
-        notes=plan.spec.dataset.survey.notes,
-        started=datetime.now(UTC),
-        spec=plan.spec.resolved(),
-        versions=library_versions(),
-        targets=[outline.target for outline in plan.outlines.values()],
-        trivial_predictors={name: _trivial(each, plan) for name, each in plan.outlines.items()},
-        score_keys=dict(plan.score_keys),
-        runs=[RunEntry.model_validate(run, from_attributes=True) for run in plan.runs],
-    )

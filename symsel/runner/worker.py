@@ -12,11 +12,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from symsel.data.problem import Problem
-from symsel.errors import describe
+from symsel.errors import InputError, describe
 from symsel.files import NO_ROOM
 from symsel.runner.machine import Seat
 from symsel.runner.steps import Progress
@@ -50,6 +51,13 @@ class Failure:
     details: str = ""
     died: bool = False
     no_room: bool = False
+
+    def stop_if_full(self, folder: Path) -> None:
+        if self.no_room:
+            raise InputError(
+                f"cannot write in {folder} ({self.reason}). Make room; finished work is kept, and "
+                "the same command goes on"
+            )
 
 
 class Worker:
@@ -154,11 +162,11 @@ def _attempt(job: Job, problems: Problems | None) -> Failure | None:
     try:
         job(_problems, progress)
     except (Exception, SystemExit) as error:
-        return _explain(error)
+        return explain(error)
     return None
 
 
-def _explain(error: BaseException) -> Failure:
+def explain(error: BaseException) -> Failure:
     reason, details = describe(error), traceback.format_exc()
     if isinstance(error, OSError) and error.errno in NO_ROOM:
         return Failure(str(error.strerror), no_room=True)

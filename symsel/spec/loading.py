@@ -83,7 +83,8 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     for key, problem in slurm.faults():
         document.fault(("slurm", *key), problem)
     targets = len(dataset.targets or [None]) if dataset else 1
-    if (runs := targets * len(groups) * len(top.variants) * len(top.seeds)) > MOST_RUNS:
+    sizes = len(dataset.split.train or [None]) if dataset else 1
+    if (runs := targets * sizes * len(groups) * len(top.variants) * len(top.seeds)) > MOST_RUNS:
         document.fault(("seeds",), f"the spec comes to {runs:,} runs; the limit is {MOST_RUNS:,}")
     # A download is work, so it waits until the spec is known to be sound.
     readable = dataset and (dataset.is_at_hand() or not document.faults)
@@ -105,6 +106,7 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
         tuple(top.variants),
         recipe,
         tuple(top.seeds),
+        top.draws,
         criteria,
         slurm,
     )

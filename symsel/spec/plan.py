@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
+from itertools import product
 from typing import Any
 
 from symsel.criteria.interface import Criterion
@@ -28,6 +30,11 @@ class Run:
     family: Family
     recipe: Recipe
     parameters: int
+    train_size: int
+
+    @property
+    def augmented(self) -> bool:
+        return self.variant.name in self.recipe.augmented
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Plan:
     runs: list[Run]
     score_keys: Mapping[str, str]
     """For each criterion, what its scores are kept by."""
+    notes: Sequence[str] = ()
+    """Why some of the spec's runs are not among these."""
 
     @property
     def problems(self) -> Mapping[str, Problem]:
@@ -47,27 +56,28 @@ class Plan:
         return self.spec.dataset.survey.outlines
 
     def cost(self, run: Run) -> float:
-        outline = self.outlines[run.target]
-        examples = run.recipe.epochs * outline.sizes["train"]
-        return examples * run.family.cost(run.variant, outline.shape)
+        shape = self.outlines[run.target].shape
+        return run.recipe.epochs * run.train_size * run.family.cost(run.variant, shape)
 
     def label(self, run: Run) -> str:
         seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
-        return f"{run.target} {run.model}{seed}"
+        size = (
+            f", {run.train_size:,} examples" if self.spec.dataset.survey.smaller[run.target] else ""
+        )
+        return f"{run.target} {run.model}{size}{seed}"
 
 
 def expand(spec: Spec) -> Plan:
-    runs = []
-    for target, outline in spec.dataset.survey.outlines.items():
-        for model, variant in _models(spec).items():
-            parameters = spec.family.count_parameters(variant, outline.shape)
-            for seed in spec.seeds:
-                identity = _identity(spec, outline, variant, seed)
-                runs.append(
-                    Run(
-                        identity, target, model, seed, variant, spec.family, spec.recipe, parameters
-                    )
-                )
+    runs, survey, count_parameters = [], spec.dataset.survey, cache(spec.family.count_parameters)
+    for target, whole in survey.outlines.items():
+        for outline, (model, variant), seed in product(
+            [*survey.smaller[target], whole], _models(spec).items(), spec.seeds
+        ):
+            identity = _identity(spec, outline, variant, seed)
+            sizes = count_parameters(variant, outline.shape), outline.sizes["train"]
+            runs.append(
+                Run(identity, target, model, seed, variant, spec.family, spec.recipe, *sizes)
+            )
     keys = {name: score_key(name, criterion) for name, criterion in spec.criteria.items()}
     return Plan(spec, runs, keys)
 

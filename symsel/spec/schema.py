@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
 from symsel.groups import Axis, Group
 from symsel.models.family import VARIANTS, Family, VariantName
-from symsel.options import Distinct, Names, Options, Seed
+from symsel.options import Count, Distinct, Names, Options, Seed
 from symsel.spec.slurm import Slurm
 from symsel.training.recipe import Recipe
 
@@ -42,6 +42,8 @@ class TopLevel(Options):
     variants: Names[VariantName] = list(VARIANTS)  # noqa: RUF012
     training: Any = None
     seeds: Distinct[Seed] = [0]  # noqa: RUF012
+    draws: Annotated[Count, Field(ge=2, le=100)] = 3
+    """In a screen: initialisations, each with its own subsample."""
     criteria: Any = None
     slurm: Any = None
 
@@ -55,6 +57,7 @@ class Spec:
     variants: tuple[VariantName, ...]
     recipe: Recipe
     seeds: tuple[int, ...]
+    draws: int
     criteria: Mapping[str, Criterion]
     slurm: Slurm
 
@@ -68,5 +71,6 @@ class Spec:
             "variants": list(self.variants),
             "training": self.recipe.model_dump(mode="json"),
             "seeds": list(self.seeds),
+            "draws": self.draws,
             "criteria": [{name: c.model_dump(mode="json")} for name, c in self.criteria.items()],
         }

@@ -9,6 +9,7 @@ runs/<id>/scores/<key>.npz        one criterion's scores
 runs/<id>/failures/<step>.txt     why training or a criterion failed, until it is tried again
 runs/<id>/job.json                the Slurm job that was last submitted for it
 slurm/<batch>/                    the data, scripts and logs of one submission
+screen/                           a study of its own, whose runs are draws and hold only scores
 figures/                          drawn on request
 """
 

@@ -1,5 +1,6 @@
 """One run's files. One that is damaged reads as missing, so the next command makes it again."""
 
+import math
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -103,8 +104,14 @@ class RunFolder:
     def scores(self, key: str) -> list[Score] | None:
         return read(self._scores(key), load_scores)
 
-    def save_scores(self, key: str, scores: Sequence[Score]) -> None:
-        write_arrays(self._scores(key), pack_scores(scores))
+    def cpu_seconds(self, key: str) -> float:
+        """What those scores took."""
+        return float(_arrays(self._scores(key))["cpu_seconds"])
+
+    def save_scores(
+        self, key: str, scores: Sequence[Score], *, cpu_seconds: float = math.nan
+    ) -> None:
+        write_arrays(self._scores(key), pack_scores(scores) | {"cpu_seconds": cpu_seconds})
         self.forget_failure(key)
 
     def failure_log(self, step: str) -> Path:

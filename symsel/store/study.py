@@ -13,6 +13,7 @@ from symsel.store.run_folder import RunFolder
 
 DEFAULT_ROOT = Path("runs")
 MANIFEST = "study.json"
+SCREEN = "screen"
 MARK = ".symsel-study"
 """Says whose folder it is, even when the manifest is damaged."""
 
@@ -23,11 +24,28 @@ class Study:
 
     @classmethod
     def latest(cls, root: Path = DEFAULT_ROOT) -> "Study":
-        studies = [cls(file.parent) for file in root.glob(f"*/{MANIFEST}")]
+        studies = [
+            cls(f.parent) for at in ("*", f"*/{SCREEN}") for f in root.glob(f"{at}/{MANIFEST}")
+        ]
         if not studies:
             raise InputError(f"no study under {root}/; name its folder, or use 'symsel run' first")
         # A run rewrites the manifest as it starts, and a damaged neighbour must not get in the way.
         return max(studies, key=lambda study: (study.folder / MANIFEST).stat().st_mtime_ns)
+
+    @classmethod
+    def to_show(cls, folder: Path | None) -> "Study":
+        """By default the latest. A folder in which nothing has been trained shows its screen."""
+        if folder is None:
+            return cls.latest()
+        study = cls(folder)
+        only_screened = (study.screen.folder / MANIFEST).exists() and not (
+            folder / MANIFEST
+        ).exists()
+        return study.screen if only_screened else study
+
+    @property
+    def screen(self) -> "Study":
+        return Study(self.folder / SCREEN)
 
     @property
     def figures(self) -> Path:

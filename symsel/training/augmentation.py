@@ -15,7 +15,7 @@ def augmented(
 ) -> Iterator[Batch]:
     """One epoch's batches as `run` sees them. All its moves go to the device at once."""
     recipe = run.recipe
-    group = run.variant.group if run.variant.name in recipe.augmented else None
+    group = run.variant.group if run.augmented else None
     turns = shifts = None
     if group:
         turns = torch.tensor(group.sample(examples, rng), dtype=torch.float32, device=device)

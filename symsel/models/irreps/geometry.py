@@ -55,7 +55,7 @@ Edges = AllPairs | Neighbours
 
 class Geometry(nn.Module):
     def __init__(self, *, harmonics: int, radial: int, about: Axis | None = None) -> None:
-        """`about` an axis, it keeps the one harmonic of each degree that depends on height alone."""
+        """`about` an axis, it keeps only the harmonics that depend on height alone."""
         super().__init__()
         degrees = list(range(harmonics + 1))
         self.radial, self.about = radial, about

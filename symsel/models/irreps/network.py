@@ -110,7 +110,11 @@ class IrrepsNetwork(Network):
             self.wiring = Wiring(shape.largest, tuple(stage.search for stage in reach))
         else:
             self.wiring = Radius(reach, all_pairs_will_do=True)
-        self.geometry = Geometry(harmonics=blueprint.harmonics, radial=blueprint.radial, about=blueprint.axis if blueprint.zonal else None)
+        self.geometry = Geometry(
+            harmonics=blueprint.harmonics,
+            radial=blueprint.radial,
+            about=blueprint.axis if blueprint.zonal else None,
+        )
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
         )

@@ -1,0 +1,58 @@
+"""Bayesian evidence by a Laplace approximation over all of a network's weights."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from symsel import Criterion, Outcome, Score
+from symsel.criteria.evidence import Evidence
+from symsel.criteria.laplace import log_density
+from symsel.options import Count
+
+Structure = Literal["diagonal", "function-space", "kronecker"]
+
+
+class NetworkLaplace(Criterion):
+    """Laplace evidence over all weights, with curvature from laplace-torch."""
+
+    needs = ("train", "structures", "model")
+
+    structure: Structure = "diagonal"
+    examples: Annotated[Count, Field(ge=2)] = 512
+    """The most training examples whose curvature is taken; it is scaled up to them all."""
+
+    def score(self, outcome: Outcome) -> Iterator[Score]:
+        from symsel.criteria.network_curvature import curvature
+
+        train, model = outcome.train, outcome.model()
+        rows = np.random.default_rng(0).permutation(len(train))[: self.examples]
+        eigenvalues = curvature(model, outcome.structures("train").select(rows), self.structure)
+        eigenvalues *= len(train) / len(rows)
+        # The weights give standard values, so the prior does not depend on the target's unit.
+        spread, regression = (
+            model.scaling.spread if model.scaling else 1,
+            outcome.task == "regression",
+        )
+        weights = (weight.detach().double() for weight in model.network.parameters())
+        evidence = Evidence(
+            lambda products: np.array([np.log1p(eigenvalues / each).sum() for each in products]),
+            squared_weights=math.fsum(float(weight.square().sum()) for weight in weights),
+            misfit=np.sum((train.residuals / spread) ** 2)
+            if regression
+            else -2 * log_density(train, 1).sum(),
+            noisy_examples=len(train) * regression,
+        )
+        precision, variance = evidence.optimum(None, None if regression else 1)
+        fit = log_density(train, variance.item() * spread**2) * len(train)
+        sampled = f", from {len(rows):,} examples" * (len(rows) < len(train))
+        yield Score.mean(
+            "network_log_marglik",
+            fit - evidence.complexity(precision, variance).item(),
+            better="higher",
+            split="train",
+            unit="nats",
+            note=f"{self.structure} form{sampled}",
+        )

@@ -1,0 +1,64 @@
+"""What a worker does for a screen: score one untrained model on every target."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symsel.data.problem import Problem
+from symsel.outcome import Lacking, Outcome, Part, Split
+from symsel.runner.backlog import Step
+from symsel.runner.steps import PlannedRun, Progress
+from symsel.runner.worker import explain
+
+if TYPE_CHECKING:
+    from symsel.training.model import Model
+
+
+@dataclass(frozen=True)
+class Draw(PlannedRun):
+    finished_work: dict[Any, Any]
+    """Of one criterion, for one model and seed."""
+
+    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+        key = name, self.structures["train"], self.problem.shape
+        if key not in self.finished_work:
+            self.finished_work[key] = work()
+        return self.finished_work[key]
+
+    def model(self) -> "Model":
+        raise Lacking("model")
+
+    def outcome(self) -> Outcome:
+        """The training split alone, with the trivial predictor's outputs."""
+        problem, structures, target = self.problem, self.structures["train"], self.problem.target
+        offset = np.zeros((len(structures), problem.shape.outputs))
+        if scaling := problem.scaling(per_element=self.run.recipe.baseline == "per-element"):
+            offset += scaling.baseline(structures)[:, None]
+        train = Split(
+            ids=structures.ids,
+            targets=problem.labels["train"],
+            outputs=offset,
+            offset=offset,
+            groups=problem.groups.get("train"),
+        )
+        untrained = Outcome(train, None, None, None, target.unit, target.classes).trivial()
+        return untrained.changed(origin=self, parameters=self.run.parameters)
+
+
+def score_draws(steps: Sequence[Step], problems: Mapping[str, Problem], _: Progress) -> None:
+    """`steps` have one model, seed and criterion. A failure on one target spares the others."""
+    from symsel.training.processor import keep_freed_memory
+
+    keep_freed_memory()
+    finished_work: dict[Any, Any] = {}
+    for step in steps:
+        assert step.criterion is not None
+        draw = Draw(step.run, problems, step.folder, finished_work)
+        try:
+            draw.save_scores(step.key, step.criterion, draw.outcome())
+        except (Exception, SystemExit) as error:
+            if (failure := explain(error)).no_room:
+                raise
+            step.folder.save_failure(step.key, failure.reason, failure.details)

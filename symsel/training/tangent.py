@@ -1,0 +1,55 @@
+"""A network linearised at its initial weights is a Gaussian process. This is its kernel."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import pad
+
+from symsel.data.structures import Structures
+from symsel.groups import Group
+from symsel.models.network import Network
+from symsel.training.gradients import gradients
+from symsel.training.model import Model
+
+MOST_COLUMNS = 2**16
+"""Of the Jacobian. More weights than these are sketched."""
+COLUMNS_AT_ONCE = 2**12
+BATCH_SIZE = 128
+
+
+def tangent_kernel(
+    model: Model, structures: Structures, *, averaged_over: Group | None, moves: int, seed: int
+) -> NDArray[np.float64]:
+    """J Jᵀ for the first output, where J is by each weight in units of its initial spread."""
+    network, batcher = model.network.eval(), model.batcher(structures)
+    rng, moves = np.random.default_rng(seed), moves if averaged_over else 1
+    network.calibrate(next(batcher.shuffled(model.batch_size, rng)))
+    scales = _spreads(network) / moves
+    if len(scales) > MOST_COLUMNS:
+        scales *= torch.from_numpy(1 - 2 * rng.integers(2, size=len(scales), dtype=np.int8))
+    jacobian = scales.new_zeros(len(structures), min(len(scales), MOST_COLUMNS))
+    for batch in batcher.by_size(BATCH_SIZE):
+        for _ in range(moves):
+            moved = batch
+            if averaged_over:
+                turns = averaged_over.sample(len(batch.rows), rng)
+                moved = batch.transformed(torch.from_numpy(turns).to(scales))
+            for rows, part in gradients(network, moved, [0]):
+                jacobian.index_add_(0, rows, _folded(part[:, 0].mul_(scales)))
+    blocks = (block.double().numpy() for block in jacobian.split(COLUMNS_AT_ONCE, dim=1))
+    return sum((block @ block.T for block in blocks), np.zeros((len(structures),) * 2))
+
+
+def _spreads(network: Network) -> Tensor:
+    """For each weight, its tensor's root mean square; 1 where that starts as zeros."""
+    weights = [weight.detach() for weight in network.parameters()]
+    spreads = [weight.square().mean().sqrt().item() or 1.0 for weight in weights]
+    return torch.cat([w.new_full((w.numel(),), s) for w, s in zip(weights, spreads, strict=True)])
+
+
+def _folded(rows: Tensor) -> Tensor:
+    """A count sketch: with random signs, summing columns keeps inner products on average."""
+    if rows.shape[1] <= MOST_COLUMNS:
+        return rows
+    return pad(rows, (0, -rows.shape[1] % MOST_COLUMNS)).unflatten(1, (-1, MOST_COLUMNS)).sum(1)
