@@ -5,9 +5,15 @@ from typing import Literal
 
 from symsel.data.problem import DataShape
 from symsel.data.wiring import Radius, Wiring
+from symsel.groups import Axis
 
-Attribute = Literal["length", "cylindrical", "displacement"]
-ATTRIBUTE_SIZES: dict[Attribute, int] = {"length": 1, "cylindrical": 2, "displacement": 3}
+Attribute = Literal["length", "cylindrical", "upright", "displacement"]
+ATTRIBUTE_SIZES: dict[Attribute, int] = {
+    "length": 1,
+    "cylindrical": 2,
+    "upright": 3,
+    "displacement": 3,
+}
 
 
 def monomials(attributes: int) -> int:
@@ -32,6 +38,8 @@ class Blueprint:
     """Whether it pools by a sum or a mean."""
     length: float
     """The unit in which kernels see an edge."""
+    axis: Axis | None = None
+    """The group's. Orientations then lie on a circle around it, or a lone one along it."""
 
     def count_parameters(self, shape: DataShape) -> int:
         channels = self.channels

@@ -31,7 +31,7 @@ class RapidashFamily(Family):
     """The paper's network (Vadgama et al., 2025); the defaults are the paper's sizes."""
 
     version = 1
-    groups = ("O3", "SO3")
+    groups = ("O3", "SO3", "O2", "SO2")
     tells_mirror_images = False
     takes_cells = True
     recipe_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.002, "clip": 0.5}
@@ -73,6 +73,7 @@ class RapidashFamily(Family):
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
         channels = self.channels or (128 if shape.is_cloud else 256)
         blocks = self.layers or (9 if shape.is_cloud else 7)
+        axis = variant.group.axis if variant.group else None
         equivariant = Blueprint(
             attribute="cylindrical",
             orientations=self.orientations,
@@ -87,11 +88,13 @@ class RapidashFamily(Family):
             length=shape.radius if shape.is_cloud else shape.spacing.cutoff / Spacing.cutoff,
         )
         if variant.name == "equivariant":
-            return equivariant
+            return replace(equivariant, attribute="upright", axis=axis) if axis else equivariant
         invariant = variant.name == "invariant"
         scalar = replace(
             equivariant, attribute="length" if invariant else "displacement", orientations=1
         )
+        if invariant and axis:
+            scalar = replace(scalar, attribute="cylindrical", axis=axis)
         goal = equivariant.count_parameters(shape)
         gap = goal - scalar.count_parameters(shape)
         if gap <= SIZE_GAP * goal:

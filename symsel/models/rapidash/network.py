@@ -26,6 +26,17 @@ def fibonacci_sphere(count: int) -> Tensor:
     return torch.stack([radii * azimuths.cos(), radii * azimuths.sin(), heights], dim=1).float()
 
 
+def orientations_of(blueprint: Blueprint) -> Tensor:
+    """(orientations, 3)"""
+    count = blueprint.orientations
+    if blueprint.axis is None:
+        return fibonacci_sphere(count)
+    angles = torch.arange(count, dtype=torch.float64) * (2 * math.pi / count)
+    circle = torch.stack([angles.cos(), angles.sin(), 0 * angles], dim=1).float()
+    about_z = circle if count > 1 else torch.tensor([[0.0, 0.0, 1.0]])
+    return about_z.roll("zxy".index(blueprint.axis), dims=1)
+
+
 class KernelBasis(nn.Module):
     """An MLP of the attributes' products up to the third power."""
 
@@ -94,10 +105,8 @@ class RapidashNetwork(Network):
     def __init__(self, blueprint: Blueprint, shape: DataShape) -> None:
         super().__init__()
         self.attribute, self.wiring = blueprint.attribute, blueprint.wiring
-        self.summed, self.length = blueprint.summed, blueprint.length
-        self.register_buffer(
-            "directions", fibonacci_sphere(blueprint.orientations), persistent=False
-        )
+        self.summed, self.length, self.axis = blueprint.summed, blueprint.length, blueprint.axis
+        self.register_buffer("directions", orientations_of(blueprint), persistent=False)
         self.embedding = nn.Linear(len(shape.elements), blueprint.channels, bias=False)
         self.basis = KernelBasis(ATTRIBUTE_SIZES[blueprint.attribute], blueprint)
         self.sphere_basis = KernelBasis(1, blueprint) if blueprint.orientations > 1 else None
@@ -178,6 +187,9 @@ class RapidashNetwork(Network):
             return displacements.norm(dim=2, keepdim=True)
         along = displacements[:, 0] @ self.directions.T
         across = (displacements - along[..., None] * self.directions).norm(dim=2)
+        if self.attribute == "upright" and self.axis:
+            heights = displacements[..., "xyz".index(self.axis)]
+            return torch.stack([along, across, heights.expand_as(along)], dim=2)
         return torch.stack([along, across], dim=2)
 
 
