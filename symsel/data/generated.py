@@ -44,7 +44,9 @@ class Generated(Dataset):
         if self.axis not in (None, "z"):
             raise SpecFault(("axis",), "generated data has z up; remove it")
         rng = np.random.default_rng(self.seed)
-        sample = GENERATORS[self.generator](STRUCTURES, rng)
+        grow, measure = GENERATORS[self.generator]
+        elements, positions = grow(STRUCTURES, rng)
+        sample = measure(elements, positions)
         shape, heading = _mixed(sample.shape), _mixed(sample.heading)
         signals = {
             "O3": shape,
@@ -59,12 +61,12 @@ class Generated(Dataset):
             Target(name, "", True, about[name]): signal + rng.normal(0, self.noise, STRUCTURES)
             for name, signal in signals.items()
         }
-        real, rows = sample.elements > 0, np.arange(STRUCTURES)
+        real, rows = elements > 0, np.arange(STRUCTURES)
         structures = Structures(
             rows.astype(str),
             real.sum(axis=1),
-            sample.elements[real].astype(np.uint8),
-            sample.positions[real],
+            elements[real].astype(np.uint8),
+            positions[real],
         )
         official = dict(zip(SPLITS, np.split(rows, CUTS), strict=True))
         return Contents(structures, labels, official, usual=list(TRUE_GROUPS))

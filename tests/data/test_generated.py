@@ -1,0 +1,53 @@
+"""Generated labels have the symmetry that their names say, and no more."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from symsel.data import generators
+from symsel.data.generated import Generated
+from symsel.testing import check_dataset
+
+SPIN = Rotation.from_rotvec([0, 0, 2.0]).as_matrix()
+TILT = Rotation.from_rotvec([2.0, 0, 0]).as_matrix()
+MIRROR = np.diag([1.0, -1, 1])
+UNCHANGED_BY = {
+    "O3": {"spin", "tilt", "mirror"},
+    "SO3": {"spin", "tilt"},
+    "O2": {"spin", "mirror"},
+    "SO2": {"spin"},
+    "none": set(),
+    "broken": set(),
+}
+
+
+def read(generator, **options):
+    return Generated(name="generated", generator=generator, noise=0, **options).read()
+
+
+@pytest.mark.parametrize("generator", generators.GENERATORS)
+def test_each_target_has_exactly_its_group(generator, monkeypatch):
+    before, (grow, measure) = read(generator), generators.GENERATORS[generator]
+    found = {target: set() for target in before.keys}
+    for name, matrix in {"spin": SPIN, "tilt": TILT, "mirror": MIRROR}.items():
+        moved = grow, lambda elements, positions, m=matrix: measure(elements, positions @ m.T)
+        monkeypatch.setitem(generators.GENERATORS, generator, moved)
+        after = read(generator)
+        for target in before.keys:
+            change = np.std(after[target] - before[target])
+            assert change < 1e-9 or change > 0.1
+            found[target] |= {name} if change < 1e-9 else set()
+    assert found == UNCHANGED_BY
+
+
+@pytest.mark.parametrize("generator", generators.GENERATORS)
+def test_the_contract_of_a_data_set_holds(generator):
+    check_dataset(Generated(name="generated", generator=generator))
+
+
+def test_the_dial_runs_from_the_whole_group_to_none_of_it():
+    shares = []
+    for dial in (0, 0.6, 1):
+        contents = read("tetrads", dial=dial)
+        shares.append(np.corrcoef(contents["O3"], contents["broken"])[0, 1])
+    assert shares == pytest.approx([1, 0.8, 0], abs=0.03)
