@@ -6,5 +6,5 @@ dataset:
   split: {train: 512, val: 256, test: 1000}
 group: [O3, SO3, O2, SO2]
 model: {irreps: 16x0e + 16x1o, layers: 3}
-variants: [equivariant, plain]
+variants: [invariant, equivariant, plain]
 training: {epochs: 40}                    # for `symsel run`, which checks the answer

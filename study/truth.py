@@ -16,17 +16,21 @@ SHORT, LONG = 20, 80
 SEEDS = (0, 1)
 
 
-def fair_runs(spec: Spec, study: Study) -> list[Run]:
-    """For each target, model and seed, trained with the recipe that the first seed chose."""
+def fair_runs(spec: Spec, study: Study) -> tuple[list[Run], list[Run]]:
+    """The first seed's trials, and every seed's run with the recipe that those chose."""
     first = expand(replace(spec, seeds=SEEDS[:1])).runs
     short = train(
         spec,
         study,
         (varied(spec, r, epochs=SHORT, learning_rate=rate) for r in first for rate in RATES),
     )
-    long = train(spec, study, (varied(spec, run, epochs=LONG) for run in _best(short, study)))
-    chosen = _best(short + long, study)
-    return train(spec, study, (varied(spec, run, seed=seed) for run in chosen for seed in SEEDS))
+    long = train(
+        spec, study, (varied(spec, run, epochs=LONG) for run in best_recipes(short, study))
+    )
+    chosen = best_recipes(short + long, study)
+    return short + long, train(
+        spec, study, (varied(spec, run, seed=seed) for run in chosen for seed in SEEDS)
+    )
 
 
 def varied(spec: Spec, run: Run, *, seed: int | None = None, **recipe: float) -> Run:
@@ -42,16 +46,17 @@ def train(spec: Spec, study: Study, runs: Iterable[Run]) -> list[Run]:
     return plan.runs
 
 
-def record_of(run: Run, study: Study) -> TrainingRecord:
-    if (record := study.run(run.id).training()) is None:
-        raise SystemExit(f"{run.target} {run.model} in {study.folder} failed to train")
+def record_of(identity: str, study: Study) -> TrainingRecord:
+    if (record := study.run(identity).training()) is None:
+        raise SystemExit(f"{study.run(identity).folder} failed to train")
     return record
 
 
-def _best(runs: Sequence[Run], study: Study) -> list[Run]:
+def best_recipes(runs: Sequence[Run], study: Study) -> list[Run]:
     rivals = defaultdict(list)
     for run in runs:
         rivals[run.target, run.model].append(run)
     return [
-        min(each, key=lambda run: record_of(run, study).val_error[-1]) for each in rivals.values()
+        min(each, key=lambda run: record_of(run.id, study).val_error[-1])
+        for each in rivals.values()
     ]

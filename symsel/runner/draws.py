@@ -57,6 +57,8 @@ def score_draws(steps: Sequence[Step], problems: Mapping[str, Problem], _: Progr
         assert step.criterion is not None
         draw = Draw(step.run, problems, step.folder, finished_work)
         try:
+            if step is steps[0]:
+                draw.fresh_model(0)  # Its imports then count towards no score's time.
             draw.save_scores(step.key, step.criterion, draw.outcome())
         except (Exception, SystemExit) as error:
             if (failure := explain(error)).no_room:

@@ -1,0 +1,42 @@
+"""The study's tables, from its CSV files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas
+from scipy.stats import binomtest
+from tabulate import tabulate
+
+HEADINGS = ["chosen by", "best", "best or tied", "pairs", "clear pairs", "mean regret", "cost"]
+
+
+def summarise(folder: Path) -> Iterator[str]:
+    for part, audits in pandas.read_csv(folder / "audits.csv").groupby("set"):
+        rows = [_row(method, each) for method, each in audits.groupby("method", sort=False)]
+        yield f"{part}: {audits.task.nunique()} tasks"
+        yield tabulate(rows, HEADINGS, "github", disable_numparse=True)
+    namings = pandas.read_csv(folder / "namings.csv")
+    right = (namings.group == namings.named).groupby([namings.generator, namings.group], sort=False)
+    yield f"Seeds, of {namings.seed.nunique()}, in which a screen names the true group"
+    yield tabulate(right.sum().unstack(sort=False), "keys", "github")
+
+
+def _row(method: str, audits: pandas.DataFrame) -> list[str]:
+    def share(name: str) -> str:
+        total = audits[name].sum()
+        return f"{audits[f'{name}_right'].sum() / total:.0%}" if total else ""
+
+    return [
+        method,
+        _with_interval(audits.picked == audits.best),
+        _with_interval(audits.tied),
+        share("pairs"),
+        share("clear_pairs"),
+        f"{audits.regret.mean():.1%}",
+        f"{audits.cost.mean():.2f}",
+    ]
+
+
+def _with_interval(hits: pandas.Series) -> str:
+    interval = binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson")
+    return f"{hits.sum()}/{len(hits)} ({100 * interval.low:.0f}–{interval.high:.0%})"

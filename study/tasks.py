@@ -1,0 +1,110 @@
+"""Training, screening and auditing the tasks of one spec."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from study.audit import Audit, Truth, choosing_scores, one_of_each
+from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
+from symsel.comparison.columns import error_column
+from symsel.comparison.study import Block, compare_study
+from symsel.plugins import CRITERIA
+from symsel.records import SCREENING_CRITERION
+from symsel.runner.screen import screen
+from symsel.runner.study import progress_console
+from symsel.spec.loading import load_spec
+from symsel.spec.plan import Run
+from symsel.spec.schema import Spec
+from symsel.store import Study
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    trainings: list[Row]
+    audits: list[Row]
+
+
+def carry_out(file: Path, root: Path) -> Results:
+    spec = load_spec(file, ["criteria=error"])
+    trained, cut_short = Study(root / spec.name / "trained"), Study(root / spec.name / "cut-short")
+    installed = {entry.name: CRITERIA.load(entry)() for entry in CRITERIA.installed()}
+    tried, runs = fair_runs(spec, trained)
+    train(
+        replace(spec, criteria={n: c for n, c in installed.items() if c.needs_training}),
+        trained,
+        runs,
+    )
+    screen(replace(spec, criteria=installed), trained, progress_console(), jobs=None)
+
+    # The baseline is given, for nothing, the rate that did best in a short training.
+    quick = best_recipes([run for run in tried if run.recipe.epochs == SHORT], trained)
+    train(spec, cut_short, _cut_to_screen(spec, quick, trained))
+
+    results = Results([], [])
+    blocks = (compare_study(study).blocks for study in (trained, trained.screen, cut_short))
+    for block, screened, short in zip(*blocks, strict=True):
+        task = {"set": file.parent.name, "task": f"{spec.name}/{block.target.name}"}
+        its_runs = [run for run in runs if run.target == block.target.name]
+        results.trainings.extend(task | row for row in _trainings(Truth(block), its_runs, trained))
+        audits = _audits(Truth(block), screened, short, its_runs, (trained, cut_short))
+        results.audits.extend(task | asdict(audit) for audit in audits)
+    return results
+
+
+def _audits(
+    truth: Truth, screened: Block, short: Block, runs: Sequence[Run], studies: tuple[Study, Study]
+) -> Iterator[Audit]:
+    (trained, cut_short), target = studies, truth.block.target.name
+    unit = _training_seconds(trained, target)
+    for method, column in choosing_scores(screened):
+        yield truth.audit(
+            f"screen: {method}", column, _screen_seconds(trained, column.criterion) / unit
+        )
+    for method, column in choosing_scores(truth.block):
+        key = trained.manifest().score_keys[column.criterion]
+        scoring = one_of_each([(run.model, trained.run(run.id).cpu_seconds(key)) for run in runs])
+        yield truth.audit(method, column, 1 + scoring / unit)
+    if errors := error_column(short.columns, "val"):
+        yield truth.audit("short training", errors, _training_seconds(cut_short, target) / unit)
+    # The specs list their largest group first.
+    fullest = next(run.model for run in runs if run.variant.name == "equivariant")
+    yield truth.audit_pick("always equivariant", fullest, cost=0)
+
+
+def _trainings(truth: Truth, runs: Sequence[Run], study: Study) -> Iterator[Row]:
+    for model, run in {run.model: run for run in runs}.items():
+        seconds = [(model, record_of(r.id, study).cpu_seconds) for r in runs if r.model == model]
+        yield {
+            "model": model,
+            "parameters": run.parameters,
+            "epochs": run.recipe.epochs,
+            "learning_rate": run.recipe.learning_rate,
+            "test_error": truth.error(model),
+            "stderr": truth.column.cells[model].estimate.stderr,
+            "cpu_seconds": one_of_each(seconds),
+        }
+
+
+def _cut_to_screen(spec: Spec, runs: Sequence[Run], study: Study) -> Iterator[Run]:
+    """With the epochs that the screen's time would buy."""
+    budget = _screen_seconds(study, SCREENING_CRITERION)
+    for run in runs:
+        whole = sum(record_of(r.id, study).cpu_seconds for r in runs if r.target == run.target)
+        yield varied(spec, run, epochs=max(round(run.recipe.epochs * budget / whole), 1))
+
+
+def _training_seconds(study: Study, target: str) -> float:
+    runs = [run for run in study.manifest().runs if run.target == target]
+    return one_of_each([(run.model, record_of(run.id, study).cpu_seconds) for run in runs])
+
+
+def _screen_seconds(study: Study, criterion: str) -> float:
+    """For one target alone: of those that shared a draw's work, the one that did it counts."""
+    manifest, draws = study.screen.manifest(), dict[tuple[str, int], float]()
+    for run in manifest.runs:
+        seconds = study.screen.run(run.id).cpu_seconds(manifest.score_keys[criterion])
+        draws[run.model, run.seed] = max(draws.get((run.model, run.seed), 0), seconds)
+    return sum(draws.values())
