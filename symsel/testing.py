@@ -30,8 +30,10 @@ def check_criterion(criterion: Criterion, on: Outcome | Task = "regression") -> 
     Given a task, it makes a small outcome of that kind.
     """
     outcome = on if isinstance(on, Outcome) else _linear_outcome(1 if on == "regression" else 3)
-    others = np.resize(outcome.val.targets[:7], outcome.test.targets.shape)
-    relabelled = outcome.changed(test=outcome.test.changed(targets=others))
+    relabelled = outcome
+    if outcome.has("held_out"):
+        others = np.resize(outcome.val.targets[:7], outcome.test.targets.shape)
+        relabelled = outcome.changed(test=outcome.test.changed(targets=others))
     thrice = (apply(criterion, each) for each in (outcome, outcome, relabelled))
     for score, repeat, blind in zip(*thrice, strict=True):
         _require(_equal(score, repeat), f"'{score.name}' differs between calls; seed it")
@@ -88,6 +90,7 @@ def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
 def _laws(
     family: Family, variant: Variant, problem: Problem, size: int, tolerance: float
 ) -> Iterator[tuple[Any, str]]:
+    from symsel.training.gradients import gradients
     from symsel.training.model import Model
 
     def built(seed: int) -> Model:
@@ -119,6 +122,11 @@ def _laws(
         yield moved <= tolerance, f"moves by {moved:.1e} under its group"
     else:
         yield moved > CLEARLY_MOVES, "is invariant, though it should be free"
+    together, singly = (
+        np.concatenate([rows for part in parts for _, rows in gradients(network, part, [0])])
+        for parts in ([batch], (part for _, part in batch.parts(1)))
+    )
+    yield np.allclose(together, singly), "gives other gradients with a copy of its weights for each"
     network(batch).sum().backward()
     unused = [name for name, weight in network.named_parameters() if weight.grad is None]
     yield not unused, f"has weights that nothing reads: {unused}"

@@ -76,13 +76,13 @@ class Workspace:
         """When each model was trained."""
         return {file: file.stat().st_mtime_ns for file in self.study.rglob("*.safetensors")}
 
-    def install(self, source, **criteria):
-        """Install `source` as the module `mine`, with the named classes as criteria."""
+    def install(self, source, group="criteria", **plugins):
+        """Install `source` as the module `mine`, with the named classes as plugins."""
         metadata = self.site / "mine-1.2.dist-info"
         metadata.mkdir(parents=True, exist_ok=True)
         (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 1.2\n")
-        entries = "".join(f"{name} = mine:{kind}\n" for name, kind in criteria.items())
-        (metadata / "entry_points.txt").write_text(f"[symsel.criteria]\n{entries}")
+        entries = "".join(f"{name} = mine:{kind}\n" for name, kind in plugins.items())
+        (metadata / "entry_points.txt").write_text(f"[symsel.{group}]\n{entries}")
         (self.site / "mine.py").write_text(
             f"from symsel import Criterion, CriterionError, Curve, Score\n{source}"
         )

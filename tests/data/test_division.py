@@ -137,3 +137,12 @@ def test_a_given_split_is_kept_but_its_leak_is_counted():
     found = division_of(structures, official={"train": np.arange(90), "test": np.arange(90, 100)})
     assert sorted(found.rows["test"]) == list(range(90, 100))
     assert sum(int(note.split()[0]) for note in found.notes) == 10
+
+
+def test_part_of_an_official_split_keeps_its_classes_shares_whatever_seed_made_it():
+    classes, order = np.arange(4000) // 1000, np.random.RandomState(42).permutation(3500)
+    given = {"train": order[:2500], "val": order[2500:], "test": np.arange(3500, 4000)}
+    rows = divide(SplitOptions(val=100), Pool(4000, given, classes=classes)).rows
+    assert np.bincount(classes[rows["val"]]) == pytest.approx(
+        np.bincount(classes[given["val"]]) / 10, abs=1
+    )

@@ -10,7 +10,7 @@ from pydantic import Field
 from symsel.data.problem import DataShape
 from symsel.data.spacing import Spacing
 from symsel.data.wiring import Radius, Search, Wiring
-from symsel.groups import Group
+from symsel.groups import Axis, Group
 from symsel.models.family import Family, Variant, cutoff_faults, describe_cutoff
 from symsel.models.rapidash.blueprint import Blueprint
 from symsel.options import Count, Faults, Positive
@@ -71,11 +71,25 @@ class RapidashFamily(Family):
         return RapidashNetwork.seeded(self.blueprint(variant, shape), shape, seed=seed)
 
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
+        axis = variant.group.axis if variant.group else None
+        if variant.name == "equivariant":
+            return self._equivariant(axis, shape)
+        equivariant = self._equivariant(variant.matched_to.axis, shape)
+        scalar = replace(equivariant, attribute="displacement", orientations=1, axis=None)
+        if variant.name == "invariant":
+            scalar = replace(scalar, attribute="cylindrical" if axis else "length", axis=axis)
+        goal = equivariant.count_parameters(shape)
+        gap = goal - scalar.count_parameters(shape)
+        if gap <= SIZE_GAP * goal:
+            return scalar
+        per_unit = scalar.blocks * (2 * scalar.channels + 1)
+        return replace(scalar, mlp_width=scalar.mlp_width + round(gap / per_unit))
+
+    def _equivariant(self, axis: Axis | None, shape: DataShape) -> Blueprint:
         channels = self.channels or (128 if shape.is_cloud else 256)
         blocks = self.layers or (9 if shape.is_cloud else 7)
-        axis = variant.group.axis if variant.group else None
-        equivariant = Blueprint(
-            attribute="cylindrical",
+        return Blueprint(
+            attribute="upright" if axis else "cylindrical",
             orientations=self.orientations,
             channels=channels,
             mlp_width=MLP_EXPANSION * channels,
@@ -86,21 +100,7 @@ class RapidashFamily(Family):
             summed=shape.is_cloud or (self.pooling == "sum" if self.pooling else shape.extensive),
             # The paper's kernels see clouds of radius 1, and molecules in ångströms.
             length=shape.radius if shape.is_cloud else shape.spacing.cutoff / Spacing.cutoff,
-        )
-        if variant.name == "equivariant":
-            return replace(equivariant, attribute="upright", axis=axis) if axis else equivariant
-        invariant = variant.name == "invariant"
-        scalar = replace(
-            equivariant, attribute="length" if invariant else "displacement", orientations=1
-        )
-        if invariant and axis:
-            scalar = replace(scalar, attribute="cylindrical", axis=axis)
-        goal = equivariant.count_parameters(shape)
-        gap = goal - scalar.count_parameters(shape)
-        if gap <= SIZE_GAP * goal:
-            return scalar
-        return replace(
-            scalar, mlp_width=scalar.mlp_width + round(gap / (blocks * (2 * channels + 1)))
+            axis=axis,
         )
 
     def _radius(self, shape: DataShape) -> Radius | None:
