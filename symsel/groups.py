@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Axis = Literal["x", "y", "z"]
+UPRIGHT_ELEMENTS = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,24 @@ class Group:
             turns[:, :, 0] *= np.sign(np.linalg.det(turns))[:, None]
         matrices = np.tile(np.eye(3), (count, 1, 1))
         matrices[:, :size, :size] = turns
-        # Cycling the coordinates takes z to the axis, and keeps handedness.
+        return self._about_axis(matrices)
+
+    def subgroup(self) -> NDArray[np.float64]:
+        """A few elements over which harmonics of degrees 1 and 2 average as over all its turns."""
+        if not self.upright:  # The twelve turns of a tetrahedron.
+            flips = [np.diag([x, y, x * y]) for x in (1.0, -1.0) for y in (1.0, -1.0)]
+            return np.array([np.roll(flip, shift, axis=0) for flip in flips for shift in range(3)])
+        sides = (1, -1) if self.mirrors else (1,)
+        angles = np.linspace(0, 2 * np.pi, UPRIGHT_ELEMENTS // len(sides), endpoint=False)
+        turns = [
+            [[cos, -side * sin, 0], [sin, side * cos, 0], [0, 0, 1]]
+            for side in sides
+            for cos, sin in zip(np.cos(angles), np.sin(angles), strict=True)
+        ]
+        return self._about_axis(np.array(turns))
+
+    def _about_axis(self, matrices: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Cycling the coordinates takes z to the axis, and keeps handedness."""
         return np.roll(matrices, "zxy".index(self.axis or "z"), axis=(1, 2))
 
 

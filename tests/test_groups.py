@@ -16,3 +16,19 @@ def test_samples_are_uniform_elements_of_the_group(group):
     if not group.upright:
         # Archimedes: a uniform direction has a uniform height.
         assert stats.kstest(matrices[:, 2, 1], stats.uniform(-1, 2).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("axis", "xyz")
+@pytest.mark.parametrize("group", GROUPS.values(), ids=GROUPS)
+def test_a_subgroup_is_closed_and_has_the_first_two_moments_of_its_group(group, axis):
+    few = group.about(axis).subgroup()
+    many = group.about(axis).sample(40_000, np.random.default_rng(0))
+    products = (few[:, None] @ few).reshape(-1, 1, 3, 3)
+    assert (np.isclose(products, few).all(axis=(2, 3)).sum(axis=1) == 1).all()
+    assert group.mirrors or np.allclose(np.linalg.det(few), 1)
+
+    def moments(matrices):
+        moved = matrices @ [0.48, 0.6, 0.64]
+        return np.vstack([moved.mean(0), moved.T @ moved / len(moved)])
+
+    assert moments(few) == pytest.approx(moments(many), abs=0.015)

@@ -23,8 +23,8 @@ class PriorEvidence(Criterion):
 
     examples: Annotated[Count, Field(ge=2, le=4096)] = 512
     """The most training examples that it reads."""
-    moves: Annotated[Count, Field(le=256)] = 8
-    """The elements of the group over which an augmented model is averaged."""
+    rounds: Annotated[Count, Field(le=64)] = 1
+    """Times that an augmented model is averaged over a finite subgroup, from random poses."""
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
         train = outcome.train
@@ -49,7 +49,7 @@ class PriorEvidence(Criterion):
             outcome.fresh_model(outcome.seed),
             outcome.structures("train").select(rows),
             averaged_over=outcome.group if outcome.augmented else None,
-            moves=self.moves,
+            rounds=self.rounds,
             seed=outcome.seed,
         )
         if not np.isfinite(kernel).all():

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
@@ -53,15 +54,18 @@ def score_entrants(
     unit = next((entrant.target.unit for entrant in entrants if entrant.target.unit), "")
     pairs = [(entrant, entrant.outcome().changed(unit=unit)) for entrant in entrants]
     runs = {_identity(*pair): pair for pair in pairs}
-    results = {}
+    results, left_out = {}, defaultdict(list)
     for criterion in list(chosen):
         try:
             results[criterion] = _score(criterion, chosen[criterion], runs, study, bool(criteria))
         except _LeftOut as reason:
             if criteria:
                 raise InputError(f"criterion '{criterion}' cannot be used: {reason}") from reason
-            notes.append(f"'{criterion}' is left out: {reason}.")
+            left_out[str(reason)].append(f"'{criterion}'")
             del chosen[criterion]
+    for why, (first, *others) in left_out.items():
+        likewise = f" So {'are' if others[1:] else 'is'} {listing(others)}." if others else ""
+        notes.append(f"{first} is left out: {why}.{likewise}")
     manifest = _manifest(runs, chosen, notes, name or study.folder.resolve().name)
     # Each model has an offset of its own, so the reference that they share can use none.
     reference = apply(Error(), pairs[0][1].trivial(with_offset=False))

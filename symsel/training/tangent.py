@@ -1,11 +1,14 @@
 """A network linearised at its initial weights is a Gaussian process. This is its kernel."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
+from symsel.data.batches import Batch
 from symsel.data.structures import Structures
 from symsel.groups import Group
 from symsel.models.network import Network
@@ -19,26 +22,30 @@ BATCH_SIZE = 128
 
 
 def tangent_kernel(
-    model: Model, structures: Structures, *, averaged_over: Group | None, moves: int, seed: int
+    model: Model, structures: Structures, *, averaged_over: Group | None, rounds: int, seed: int
 ) -> NDArray[np.float64]:
     """J Jᵀ for the first output, where J is by each weight in units of its initial spread."""
     network, batcher = model.network.eval(), model.batcher(structures)
-    rng, moves = np.random.default_rng(seed), moves if averaged_over else 1
+    rng = np.random.default_rng(seed)
     network.calibrate(next(batcher.shuffled(model.batch_size, rng)))
-    scales = _spreads(network) / moves
+    scales = _spreads(network) / (rounds * len(averaged_over.subgroup()) if averaged_over else 1)
     if len(scales) > MOST_COLUMNS:
         scales *= torch.from_numpy(1 - 2 * rng.integers(2, size=len(scales), dtype=np.int8))
     jacobian = scales.new_zeros(len(structures), min(len(scales), MOST_COLUMNS))
     for batch in batcher.by_size(BATCH_SIZE):
-        for _ in range(moves):
-            moved = batch
-            if averaged_over:
-                turns = averaged_over.sample(len(batch.rows), rng)
-                moved = batch.transformed(torch.from_numpy(turns).to(scales))
+        for moved in _poses(batch, averaged_over, rounds, rng) if averaged_over else [batch]:
             for rows, part in gradients(network, moved, [0]):
                 jacobian.index_add_(0, rows, _folded(part[:, 0].mul_(scales)))
     blocks = (block.double().numpy() for block in jacobian.split(COLUMNS_AT_ONCE, dim=1))
     return sum((block @ block.T for block in blocks), np.zeros((len(structures),) * 2))
+
+
+def _poses(batch: Batch, group: Group, rounds: int, rng: np.random.Generator) -> Iterator[Batch]:
+    """A subgroup cancels low harmonics exactly. Independent turns would leave them as noise."""
+    for _ in range(rounds):
+        starts = group.sample(len(batch.rows), rng)
+        for element in group.subgroup():
+            yield batch.transformed(torch.from_numpy(element @ starts).to(batch.positions))
 
 
 def _spreads(network: Network) -> Tensor:

@@ -192,7 +192,7 @@ def test_copied_weights_give_each_structure_its_own_gradient(name, structures):
 
 
 def kernel(drawn, structures=None, **options):
-    options = {"averaged_over": None, "moves": 1, "seed": 0} | options
+    options = {"averaged_over": None, "rounds": 1, "seed": 0} | options
     return tangent.tangent_kernel(
         drawn.fresh_model(0), structures or drawn.structures["train"], **options
     )
@@ -207,16 +207,17 @@ def test_a_sketch_keeps_the_kernel_and_the_evidence(monkeypatch):
     assert sketched.value == pytest.approx(evidence.value, abs=0.02)
 
 
-def test_an_augmented_kernel_nears_invariance_as_moves_grow():
+def test_an_augmented_kernel_nears_invariance_as_rounds_grow():
     drawn, group = draw(name="augment"), GROUPS["O3"]
     copies = drawn.structures["train"].select(np.zeros(8, dtype=int))
     turned = copies.transformed(group.sample(8, np.random.default_rng(1)))
 
-    def spread(moves):
-        matrix = kernel(drawn, turned, averaged_over=group, moves=moves)
+    def spread(rounds, group=group):
+        matrix = kernel(drawn, turned, averaged_over=group, rounds=rounds)
         return matrix.diagonal().mean() - matrix.mean()
 
-    assert 8 < spread(1) / spread(32) < 128
+    assert spread(1, None) / spread(1) > len(group.subgroup())  # What independent turns would give.
+    assert 2 < spread(1) / spread(8) < 32
 
 
 @pytest.mark.parametrize("classes", [0, 3])

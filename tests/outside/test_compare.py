@@ -120,9 +120,9 @@ def test_a_criterion_that_one_file_cannot_serve_is_left_out_unless_named():
     good, _ = pair()
     bare = saved("bare", arrays_of(linear_outcome(2), parts=("targets", "outputs")))
     reason = "it needs the last layer's features, not given for bare"
-    assert json.loads(compare(good, bare).report("json"))["notes"] == [
-        f"'laplace' is left out: {reason}."
-    ]
+    assert json.loads(compare(good, bare).report("json"))["notes"][0] == (
+        f"'laplace' is left out: {reason}. So is 'heldout_evidence'."
+    )
     with pytest.raises(InputError, match=reason):
         compare(good, bare, criteria=["laplace"])
 
