@@ -50,14 +50,14 @@ class Truth:
         regret = self.error(picked) / self.error(best) - 1
         return Audit(method, picked, best, cell.preferred or cell.tied, regret, 0, 0, 0, 0, cost)
 
-    def audit(self, method: str, scores: Column, cost: float) -> Audit:
+    def audit(self, method: str, scores: Column, cost: float, picked: str | None = None) -> Audit:
         cells, right, clear = self.column.cells, [], []
         for better, worse in combinations(self.column.ranking, 2):
             right.append((1 + np.sign(scores.loss(worse) - scores.loss(better))) / 2)
             if not cells[better].estimate.ties(cells[worse].estimate):
                 clear.append(right[-1])
         return replace(
-            self.audit_pick(method, scores.ranking[0], cost),
+            self.audit_pick(method, picked or scores.ranking[0], cost),
             pairs=len(right),
             pairs_right=float(sum(right)),
             clear_pairs=len(clear),

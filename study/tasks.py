@@ -7,7 +7,7 @@ from typing import Any
 
 from study.audit import Audit, Truth, choosing_scores, one_of_each
 from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
-from symsel.comparison.columns import error_column
+from symsel.comparison.columns import error_column, evidence_column
 from symsel.comparison.study import Block, compare_study
 from symsel.plugins import CRITERIA
 from symsel.records import SCREENING_CRITERION
@@ -59,10 +59,12 @@ def _audits(
 ) -> Iterator[Audit]:
     (trained, cut_short), target = studies, truth.block.target.name
     unit = _training_seconds(trained, target)
+    # A withheld recommendation is judged by the model that leads all the same.
+    if leading := evidence_column(screened.columns):
+        cost = _screen_seconds(trained, SCREENING_CRITERION) / unit
+        yield truth.audit("screen", leading, cost, screened.recommendation.model)
     for method, column in choosing_scores(screened):
-        yield truth.audit(
-            f"screen: {method}", column, _screen_seconds(trained, column.criterion) / unit
-        )
+        yield truth.audit(method, column, _screen_seconds(trained, column.criterion) / unit)
     for method, column in choosing_scores(truth.block):
         key = trained.manifest().score_keys[column.criterion]
         scoring = one_of_each([(run.model, trained.run(run.id).cpu_seconds(key)) for run in runs])

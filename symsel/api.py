@@ -47,7 +47,7 @@ def screen(
     runs = {each.id: each for each in screening_plan(plan.spec).runs}
 
     def load(entry: RunEntry) -> Outcome:
-        return Draw(runs[entry.id], plan.problems, study.screen.run(entry.id), {}).outcome()
+        return Draw(runs[entry.id], plan.problems, study.screen.run(entry.id)).outcome()
 
     return Result(compare_study(study.screen, manifest, by=by), study.screen.folder, load)
 

@@ -168,11 +168,11 @@ class Origin(Protocol):
     @property
     def structures(self) -> Mapping[SplitName, "Structures"]: ...
 
-    def shared(self, name: str, work: Callable[[], Part]) -> Part: ...
+    def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part: ...
 
     def model(self) -> "Model": ...
 
-    def fresh_model(self, seed: int) -> "Model": ...
+    def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model": ...
 
 
 class Outcome:
@@ -244,12 +244,12 @@ class Outcome:
         """Of its training, or of a screen's draw."""
         return _given(self._origin, "model").seed
 
-    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+    def shared(self, name: str, work: Callable[[], Part], *, between_models: bool = False) -> Part:
         """What `work` gives. A screen does it once for targets that differ only in their labels.
 
-        It must therefore read no label.
+        It must therefore read no label. `between_models`, it may serve every model of a draw.
         """
-        return self._origin.shared(name, work) if self._origin else work()
+        return self._origin.shared(name, work, between_models) if self._origin else work()
 
     def structures(self, split: SplitName) -> "Structures":
         """A copy, since later trainings read the originals."""
@@ -260,9 +260,9 @@ class Outcome:
         """The trained model, on the CPU. Imports torch."""
         return _given(self._origin, "model").model()
 
-    def fresh_model(self, seed: int) -> "Model":
-        """The same model before any training. Imports torch."""
-        return _given(self._origin, "model").fresh_model(seed)
+    def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model":
+        """The same model before any training, or its family's most invariant. Imports torch."""
+        return _given(self._origin, "model").fresh_model(seed, invariant=invariant)
 
     def has(self, need: Need) -> bool:
         splits = self.splits.values()

@@ -8,12 +8,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from symsel.data.problem import DataShape, Target
 from symsel.data.scaling import Scaling
 from symsel.errors import InputError, find_name, suggest
+from symsel.groups import Group
 from symsel.models.family import Variant
 from symsel.prose import listing
 
 FORMAT_VERSION = 1
 SCREENING_CRITERION = "prior_evidence"
-"""Every screen has it, and ranks by its score of the same name."""
+SCREENING_SCORE = "anchored_evidence"
+"""Every screen has that criterion, and by default ranks by this score of it."""
 KEY = "[0-9a-f]{16}"
 Key = Annotated[str, Field(pattern=f"^{KEY}$")]
 """It names a file or folder, and so must not be able to leave the study."""
@@ -30,6 +32,8 @@ class RunEntry(Record):
     seed: int
     parameters: int | None
     train_size: int | None = None
+    group: Group | None = None
+    """That it respects or is augmented by."""
     seconds: float | None = None
     """Of a training that was done elsewhere."""
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from symsel.comparison.estimates import Estimate
 from symsel.criteria.interface import Better, Curve, Score
 from symsel.data.splits import SplitName
-from symsel.records import SCREENING_CRITERION
+from symsel.records import SCREENING_CRITERION, SCREENING_SCORE
 
 ERROR_SCORES = ("mae", "accuracy")
 
@@ -55,7 +55,7 @@ def error_column(columns: Sequence[Column], split: SplitName) -> Column | None:
     return next((column for column in columns if column.key in keys), None)
 
 
-def evidence_column(columns: Sequence[Column], score: str = SCREENING_CRITERION) -> Column | None:
+def evidence_column(columns: Sequence[Column], score: str = SCREENING_SCORE) -> Column | None:
     return next(
         (c for c in columns if (c.criterion, c.score) == (SCREENING_CRITERION, score)), None
     )

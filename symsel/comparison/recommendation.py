@@ -1,11 +1,12 @@
 """Which model to use. Columns that saw a test label are dropped before anything is decided."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from symsel.comparison.columns import ERROR_SCORES, Column, error_column, evidence_column
 from symsel.comparison.estimates import STANDARD_ERRORS_IN_A_TIE
 from symsel.errors import InputError, suggest
+from symsel.groups import Group
 
 LATE_SHARE = 0.2
 NOTABLE_GAIN = 0.03
@@ -18,15 +19,22 @@ class Recommendation:
     """What it rests on; None when it is withheld."""
     caveats: Sequence[str]
     """Why it is provisional, or why it is withheld."""
+    promoted: str | None = None
+    """A model that is tied with the best, and goes before it for the sake of its group."""
+
+    @property
+    def ranking(self) -> list[str]:
+        scored = self.column.ranking if self.column else []
+        return sorted(scored, key=lambda model: model != self.promoted)
 
     @property
     def model(self) -> str | None:
-        return self.column.ranking[0] if self.column else None
+        return next(iter(self.ranking), None)
 
     @property
     def tied(self) -> list[str]:
-        column = self.column
-        return [model for model in column.ranking if column.cells[model].tied] if column else []
+        cells = self.column.cells if self.column else {}
+        return [model for model in self.ranking[1:] if cells[model].tied or cells[model].preferred]
 
 
 def recommend(
@@ -44,7 +52,11 @@ def recommend(
 
 
 def recommend_untrained(
-    columns: Sequence[Column], *, by: str, caveats: Sequence[str]
+    columns: Sequence[Column],
+    groups: Mapping[str, Group | None],
+    *,
+    by: str,
+    caveats: Sequence[str],
 ) -> Recommendation:
     if (gains := evidence_column(columns, "gain_over_noise")) is None:
         return Recommendation(by, None, ["no model has been scored"])
@@ -52,7 +64,15 @@ def recommend_untrained(
     if all(gain.value <= STANDARD_ERRORS_IN_A_TIE * (gain.stderr or 0) for gain in estimates):
         reason = "the evidence cannot tell, since no model explains these labels better than noise"
         return Recommendation(by, None, [reason])
-    return _decide(columns, by, caveats)
+    decided = _decide(columns, by, caveats)
+    razor = evidence_column(columns, "prior_evidence")
+    if not (razor and decided.column and decided.column is evidence_column(columns)):
+        return decided
+    # Anchoring hides most of the cost of needless freedom, so among ties it cannot name a group.
+    leaders = [decided.ranking[0], *decided.tied]
+    group = groups[min(leaders, key=razor.loss)]
+    chosen = next(model for model in leaders if groups[model] == group)
+    return decided if chosen == decided.model else replace(decided, promoted=chosen)
 
 
 def _decide(columns: Sequence[Column], by: str, caveats: Sequence[str]) -> Recommendation:

@@ -18,7 +18,7 @@ from symsel.comparison.recommendation import (
 from symsel.criteria.interface import Score
 from symsel.data.problem import Target
 from symsel.prose import listing, plural
-from symsel.records import SCREENING_CRITERION, Manifest, RunEntry, TrainingRecord
+from symsel.records import SCREENING_SCORE, Manifest, RunEntry, TrainingRecord
 from symsel.store import REFERENCE, TRAINING, Study
 
 
@@ -85,7 +85,7 @@ def compare_study(
     blocks = []
     for target in manifest.targets:
         usual = "accuracy" if target.classes else "mae"
-        deciding = by or (SCREENING_CRITERION if manifest.command == "screen" else usual)
+        deciding = by or (SCREENING_SCORE if manifest.command == "screen" else usual)
         sizes = manifest.runs_by_size(target.name)
         *smaller, largest = (_block(study, manifest, target, runs, deciding) for runs in sizes)
         blocks.append(replace(largest, smaller=smaller))
@@ -114,7 +114,10 @@ def _block(
     caveats = list(_caveats(models, results, by))
     if screened:
         recommendation = recommend_untrained(
-            columns, by=by, caveats=["nothing is trained", *caveats]
+            columns,
+            {entry.model: entry.group for entry in entries},
+            by=by,
+            caveats=["nothing is trained", *caveats],
         )
     else:
         recommendation = recommend(columns, reference, by=by, caveats=caveats)

@@ -13,6 +13,12 @@ from symsel.criteria.marginal import Array, Spectrum, centred_labels, one_by_one
 from symsel.options import Count
 
 CURVE_POINTS = 24
+ANCHOR_WEIGHTS = (0, 4, 16)
+"""The variance of the invariant variant's functions, beside the model's own."""
+ROUNDING = 1e-9
+
+Prior = tuple[Array, Spectrum]
+"""A kernel, and its spectrum."""
 
 
 class PriorEvidence(Criterion):
@@ -30,31 +36,60 @@ class PriorEvidence(Criterion):
         train = outcome.train
         rows = np.random.default_rng(outcome.seed).permutation(len(train))[: self.examples]
         labels = centred_labels(outcome, train.select(rows))
-        kernel, spectrum = outcome.shared("kernel", lambda: self._prior(outcome, rows))
-        _, scale, ridge = spectrum.optimum(labels)
-        terms = one_by_one(scale * (kernel + ridge * np.eye(len(rows))), labels)
-        variance = np.mean(labels**2)
+        priors = outcome.shared("priors", lambda: self._priors(outcome, rows))
+        densities = [_log_densities(prior, labels) for prior in priors]
+        alone, anchored, variance = densities[0], max(densities, key=np.sum), np.mean(labels**2)
         as_noise = -0.5 * np.sum(labels**2 / variance + np.log(2 * np.pi * variance), axis=1)
         # In the split's order, so that draws of the same examples are not counted twice.
         order, mean = rows.argsort(), partial(Score.mean, split="train", unit="nats")
         groups = None if train.groups is None else train.groups[rows[order]]
-        evidence = mean("prior_evidence", terms[order], better="higher", curve=_trend(terms))
-        yield evidence.by_groups(groups)
-        yield mean("gain_over_noise", (terms - as_noise)[order], better=None).by_groups(groups)
+        for score in (
+            mean("prior_evidence", alone[order], better="higher", curve=_trend(alone)),
+            mean("anchored_evidence", anchored[order], better="higher"),
+            mean("gain_over_noise", (alone - as_noise)[order], better=None),
+        ):
+            yield score.by_groups(groups)
 
-    def _prior(self, outcome: Outcome, rows: NDArray[np.int64]) -> tuple[Array, Spectrum]:
+    def _priors(self, outcome: Outcome, rows: NDArray[np.int64]) -> list[Prior]:
+        """The model's own, then with more and more of the invariant variant's added.
+
+        Training can learn to ignore directions, which a linearised network cannot. So a free model
+        is also judged by what it adds to one that ignores them already.
+        """
         from symsel.training.tangent import tangent_kernel
 
-        kernel = tangent_kernel(
-            outcome.fresh_model(outcome.seed),
-            outcome.structures("train").select(rows),
-            averaged_over=outcome.group if outcome.augmented else None,
-            rounds=self.rounds,
-            seed=outcome.seed,
-        )
-        if not np.isfinite(kernel).all():
-            raise CriterionError("the untrained network's gradients are not finite")
-        return kernel, Spectrum.of_kernel(kernel)
+        common = partial(outcome.shared, between_models=True)
+        structures = common("sample", lambda: outcome.structures("train").select(rows))
+
+        def kernel(*, invariant: bool) -> Array:
+            matrix = tangent_kernel(
+                outcome.fresh_model(outcome.seed, invariant=invariant),
+                structures,
+                averaged_over=outcome.group if outcome.augmented and not invariant else None,
+                rounds=self.rounds,
+                seed=outcome.seed,
+            )
+            if not np.isfinite(matrix).all():
+                raise CriterionError("the untrained network's gradients are not finite")
+            return matrix
+
+        own, anchor = kernel(invariant=False), common("anchor", lambda: kernel(invariant=True))
+        # Distances may be the same in every structure, and then the anchor has nothing to add.
+        varies = _variance(anchor) > ROUNDING * anchor.diagonal().mean()
+        ratio = _variance(own) / _variance(anchor) if varies else 0
+        mixtures = (own + weight * ratio * anchor for weight in ANCHOR_WEIGHTS)
+        return [(mixture, Spectrum.of_kernel(mixture)) for mixture in mixtures]
+
+
+def _variance(kernel: Array) -> float:
+    """Over the examples, of a function that is drawn from it."""
+    return float(kernel.diagonal().mean() - kernel.mean())
+
+
+def _log_densities(prior: Prior, labels: Array) -> Array:
+    kernel, spectrum = prior
+    _, scale, ridge = spectrum.optimum(labels)
+    return one_by_one(scale * (kernel + ridge * np.eye(len(kernel))), labels)
 
 
 def _trend(terms: Array) -> Curve:

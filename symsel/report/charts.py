@@ -74,7 +74,7 @@ def _ranking(comparison: Comparison) -> Chart:
             ]
             label = "evidence less the best (nats)"
             panels.append(Panel(block.target.name, label, "", points=points, ranked=True))
-    return Chart("screen", "Prior evidence, per example", panels)
+    return Chart("screen", "Anchored evidence, per example", panels)
 
 
 def _by_size(comparison: Comparison) -> Chart:

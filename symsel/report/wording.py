@@ -34,16 +34,16 @@ def sentence(block: Block) -> str:
     caveats = "; ".join(recommendation.caveats)
     if column is None:
         return f"No recommendation for {block.target.name}: {caveats}."
-    best, *others = column.ranking
+    best, *others = recommendation.ranking
     style = shared_format([cell.estimate.value for cell in column.cells.values()])
     values = {model: f"{cell.estimate.value:{style}}" for model, cell in column.cells.items()}
     measure = column.score if block.screened else f"{SPLIT_WORDS[column.split]} {column.score}"
     value = f"{values[best]} {column.unit}".strip()
     provisional = f" (provisional: {caveats})" if caveats else ""
     if block.screened and recommendation.tied:
-        tie = f"the evidence cannot tell {best} from {listing(recommendation.tied)}"
-        return f"For {block.target.name}, {tie}; train them to find out{provisional}."
-    if recommendation.tied:
+        lead = "prior_evidence prefers its group" if recommendation.promoted else "it leads"
+        reason = f"{lead}, but {measure} cannot tell it from {listing(recommendation.tied)}"
+    elif recommendation.tied:
         verb = "is" if len(recommendation.tied) == 1 else "are"
         tie = f"{listing(recommendation.tied)} {verb} tied with it"
         reason = f"it has the best {measure}, {value}, but {tie}"

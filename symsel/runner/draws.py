@@ -1,7 +1,8 @@
 """What a worker does for a screen: score one untrained model on every target."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,14 +19,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Draw(PlannedRun):
-    finished_work: dict[Any, Any]
+    own_work: dict[Any, Any] = field(default_factory=dict)
     """Of one criterion, for one model and seed."""
+    common_work: dict[Any, Any] = field(default_factory=dict)
+    """Of one criterion, for every model at one seed."""
 
-    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+    def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part:
+        finished = self.common_work if between_models else self.own_work
         key = name, self.structures["train"], self.problem.shape
-        if key not in self.finished_work:
-            self.finished_work[key] = work()
-        return self.finished_work[key]
+        if key not in finished:
+            finished[key] = work()
+        return finished[key]
 
     def model(self) -> "Model":
         raise Lacking("model")
@@ -52,10 +56,12 @@ def score_draws(steps: Sequence[Step], problems: Mapping[str, Problem], _: Progr
     from symsel.training.processor import keep_freed_memory
 
     keep_freed_memory()
-    finished_work: dict[Any, Any] = {}
+    own_work: dict[Any, Any] = {}
     for step in steps:
         assert step.criterion is not None
-        draw = Draw(step.run, problems, step.folder, finished_work)
+        draw = Draw(
+            step.run, problems, step.folder, own_work, _common_work(step.key, step.run.seed)
+        )
         try:
             if step is steps[0]:
                 draw.fresh_model(0)  # Its imports then count towards no score's time.
@@ -64,3 +70,9 @@ def score_draws(steps: Sequence[Step], problems: Mapping[str, Problem], _: Progr
             if (failure := explain(error)).no_room:
                 raise
             step.folder.save_failure(step.key, failure.reason, failure.details)
+
+
+@lru_cache(maxsize=1)
+def _common_work(key: str, seed: int) -> dict[Any, Any]:
+    """A worker meets all of one draw's models in a row, so it need keep only the latest."""
+    return {}

@@ -10,7 +10,6 @@ from functools import partial
 from rich.console import Console
 from rich.progress import track
 
-from symsel.comparison.columns import evidence_column
 from symsel.comparison.study import compare_study
 from symsel.errors import InputError
 from symsel.prose import listing, plural, printable
@@ -62,12 +61,12 @@ def keep_best(plan: Plan, count: int, study: Study, console: Console, jobs: int 
     left_out: set[tuple[str, str]] = set()
     notes = []
     for block in compare_study(study.screen, manifest).blocks:
-        target, column = block.target.name, evidence_column(block.columns)
-        if not (column and block.is_whole(column) and block.recommendation.model):
+        target, column = block.target.name, block.recommendation.column
+        if not (column and block.is_whole(column)):
             notes.append(f"The screen cannot rank the models of {target}, so all are trained.")
-        elif dropped := column.ranking[count:]:
+        elif dropped := block.recommendation.ranking[count:]:
             left_out |= {(target, model) for model in dropped}
-            tied = [model for model in dropped if column.cells[model].tied]
+            tied = [model for model in dropped if model in block.recommendation.tied]
             doubt = f", though it cannot tell {listing(tied)} from its best" if tied else ""
             notes.append(f"For {target}, the screen left out {listing(dropped)}{doubt}.")
     runs = [run for run in plan.runs if (run.target, run.model) not in left_out]
@@ -89,7 +88,7 @@ def _missing(plan: Plan, study: Study) -> list[list[Step]]:
 
 def _carry_out(batches: Sequence[list[Step]], plan: Plan, seats: list[Seat]) -> Iterator[None]:
     """Yields as each batch ends."""
-    waiting = sorted(batches, key=lambda batch: batch[0].run.augmented)
+    waiting = sorted(batches, key=lambda b: (b[0].key, -b[0].run.seed, b[0].run.augmented))
     busy: dict[Future[Failure | None], tuple[Worker, list[Step]]] = {}
     with ExitStack() as stack:
         idle = [stack.enter_context(closing(Worker(seat, plan.problems))) for seat in seats]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from symsel.criteria.scoring import apply
 from symsel.data.problem import Problem
 from symsel.data.splits import SplitName
 from symsel.data.structures import Structures
-from symsel.groups import Group
+from symsel.groups import GROUPS, Group
+from symsel.models.family import Variant
 from symsel.outcome import Outcome, Part
 from symsel.records import Design, TrainingRecord
 from symsel.runner.machine import library_versions
@@ -54,10 +55,15 @@ class PlannedRun:
     def structures(self) -> Mapping[SplitName, Structures]:
         return self.problem.structures
 
-    def fresh_model(self, seed: int) -> "Model":
+    def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model":
         from symsel.training.model import Model
 
-        return Model.fresh(self.run, self.problem, seed=seed)
+        run = self.run
+        if invariant:
+            largest = next(group for name, group in GROUPS.items() if name in run.family.groups)
+            group = largest.about(self.group.axis or "z")
+            run = replace(run, variant=Variant("invariant", group.with_mirrors, group))
+        return Model.fresh(run, self.problem, seed=seed)
 
     def save_scores(self, key: str, criterion: Criterion, outcome: Outcome) -> None:
         start = time.process_time()
@@ -66,7 +72,7 @@ class PlannedRun:
 
 
 class StoredRun(PlannedRun):
-    def shared(self, name: str, work: Callable[[], Part]) -> Part:
+    def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part:
         return work()
 
     def model(self) -> "Model":

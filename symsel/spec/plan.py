@@ -12,6 +12,7 @@ from symsel.criteria.interface import Criterion
 from symsel.data.outline import Outline
 from symsel.data.problem import Problem
 from symsel.digests import code_digest
+from symsel.groups import Group
 from symsel.models.family import Family, Variant
 from symsel.spec.schema import Spec
 from symsel.training import recipe as recipes
@@ -31,6 +32,10 @@ class Run:
     recipe: Recipe
     parameters: int
     train_size: int
+
+    @property
+    def group(self) -> Group | None:
+        return self.variant.group
 
     @property
     def augmented(self) -> bool:

@@ -51,7 +51,7 @@ def draw(family=IRREPS, name="equivariant", classes=0, structures=None, scale=1,
     problem = Problem(target, dict.fromkeys(SPLITS, structures), dict.fromkeys(SPLITS, labels))
     variant = Variant(name, GROUPS[group], GROUPS[group])
     return Draw(
-        Run("", "y", name, 3, variant, family, Recipe(), 0, len(labels)), {"y": problem}, None, {}
+        Run("", "y", name, 3, variant, family, Recipe(), 0, len(labels)), {"y": problem}, None
     )
 
 
@@ -101,18 +101,35 @@ def columns_of(split, classes):
     return np.eye(classes)[split.targets] if classes else split.targets - split.offset
 
 
-@pytest.mark.parametrize("classes", [0, 3])
-@pytest.mark.parametrize("family", [IRREPS, RAPIDASH, POOLED], ids=lambda family: family.family)
-def test_prior_evidence_is_the_density_under_the_linearised_network(family, classes):
-    drawn = draw(family, classes=classes)
-    outcome, model, structures = drawn.outcome(), drawn.fresh_model(3), drawn.structures["train"]
+def slow_kernel(drawn):
+    model, structures = drawn.fresh_model(3), drawn.structures["train"]
     model.network.calibrate(next(model.batcher(structures).by_size(24)))
     spreads = [
         np.full(w.numel(), w.detach().pow(2).mean() ** 0.5 or 1) for w in model.network.parameters()
     ]
     jacobian = slow_jacobian(model, structures)[:, 0] * np.concatenate(spreads)
+    return jacobian @ jacobian.T
+
+
+@pytest.mark.parametrize("group", ["O3", "SO2"])
+def test_anchored_evidence_is_the_density_with_the_invariant_kernel_added(group):
+    drawn, centring = draw(name="plain", group=group), np.eye(24) - 1 / 24
+    kernels = slow_kernel(drawn), slow_kernel(draw(name="invariant"))
+    own, anchor = (each / np.trace(centring @ each @ centring) for each in kernels)
+    labels = centring @ columns_of(drawn.outcome().train, 0)
+    alone, *mixed = (best_density(own + weight * anchor, labels) for weight in (0, 4, 16))
+    score = scores_of(PriorEvidence(), drawn.outcome())["anchored_evidence", "train"]
+    assert score.value == pytest.approx(max(mixed), abs=1e-4)
+    assert score.value > alone + 0.01
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize("family", [IRREPS, RAPIDASH, POOLED], ids=lambda family: family.family)
+def test_prior_evidence_is_the_density_under_the_linearised_network(family, classes):
+    drawn = draw(family, classes=classes)
+    outcome = drawn.outcome()
     columns = columns_of(outcome.train, classes)
-    expected = best_density(jacobian @ jacobian.T, columns - columns.mean(0))
+    expected = best_density(slow_kernel(drawn), columns - columns.mean(0))
     scores = scores_of(PriorEvidence(), outcome)
     assert scores["prior_evidence", "train"].value == pytest.approx(expected, abs=1e-4)
     noise = (
@@ -200,10 +217,10 @@ def kernel(drawn, structures=None, **options):
 
 def test_a_sketch_keeps_the_kernel_and_the_evidence(monkeypatch):
     drawn = draw(IrrepsFamily(family="irreps"))
-    exact, [evidence, _] = kernel(drawn), PriorEvidence().score(drawn.outcome())
+    exact, [evidence, *_] = kernel(drawn), PriorEvidence().score(drawn.outcome())
     monkeypatch.setattr(tangent, "MOST_COLUMNS", 8192)
     assert 0 < np.abs(kernel(drawn) - exact).max() < 0.1 * exact.max()
-    [sketched, _] = PriorEvidence().score(replace(drawn, finished_work={}).outcome())
+    [sketched, *_] = PriorEvidence().score(replace(drawn, own_work={}, common_work={}).outcome())
     assert sketched.value == pytest.approx(evidence.value, abs=0.02)
 
 

@@ -46,7 +46,7 @@ def test_it_lives_beside_a_training_and_keeps_its_best_for_one(fresh):
     assert "3 draws of 100 of the 120 training examples" in report["summary"]
     assert fresh.report("runs/tiny") == fresh.report() == report
     assert set(fresh.states().values()) == {"done"}
-    [best] = (row["model"] for row in report["scores"] if row["preferred"])
+    [best] = (row["model"] for row in report["recommended"])
     options = ("--best", "1", "--set", "criteria.prior_evidence.examples=100")
     said = fresh.symsel("run", "spec.yaml", *options, "--set", "training.epochs=2").stderr
     trained = fresh.report("runs/tiny")
@@ -93,6 +93,8 @@ def test_a_strangers_family_is_screened(fresh):
     report, _ = screened(fresh, "model=pooled", "variants=[invariant, augment, plain]")
     gains = [row["value"] for row in report["scores"] if row["score"] == "gain_over_noise"]
     assert (len(gains), min(gains) > 0.1) == (3, True)
+    changes = "--set", "model=pooled", "--set", "group=SO2"
+    assert "supports O3, not SO2" in fresh.symsel("screen", "spec.yaml", *changes, status=2).stderr
 
 
 @pytest.mark.parametrize(
