@@ -1,5 +1,6 @@
 """One task: what training found, and how each way of choosing fared against it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,8 @@ class Audit:
     """These two leave out pairs whose test errors are tied. Equal scores count as half right."""
     cost: float
     """Processor time, in trainings of each variant once."""
+    cost_alone: float | None = None
+    """Of a screen, had this target been its only one."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ def choosing_scores(block: Block) -> Iterator[tuple[str, Column]]:
     for (criterion, score), columns in splits.items():
         if not all(column.minor for column in columns):
             column = min(columns, key=lambda column: CHOOSING_ORDER.index(column.split))
-            name = score.replace("mae", "error").replace("accuracy", "error")
+            # One name for values and classes, so that their tasks count together.
+            name = re.sub("(mae|accuracy)$", "error", score)
             owner = "" if name == criterion else f"{criterion}."
             yield f"{owner}{name} ({column.split})", column
 

@@ -33,7 +33,8 @@ def _row(method: str, audits: pandas.DataFrame) -> list[str]:
         share("pairs"),
         share("clear_pairs"),
         f"{audits.regret.mean():.1%}",
-        f"{audits.cost.mean():.2f}",
+        f"{audits.cost.mean():.2f}"
+        + (f" ({audits.cost_alone.mean():.2f} alone)" if audits.cost_alone.any() else ""),
     ]
 
 

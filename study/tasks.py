@@ -1,13 +1,16 @@
 """Training, screening and auditing the tasks of one spec."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import starmap
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from study.audit import Audit, Truth, choosing_scores, one_of_each
 from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
-from symsel.comparison.columns import error_column, evidence_column
+from symsel.comparison.columns import Column, error_column, evidence_column
 from symsel.comparison.study import Block, compare_study
 from symsel.plugins import CRITERIA
 from symsel.records import SCREENING_CRITERION
@@ -59,12 +62,15 @@ def _audits(
 ) -> Iterator[Audit]:
     (trained, cut_short), target = studies, truth.block.target.name
     unit = _training_seconds(trained, target)
-    # A withheld recommendation is judged by the model that leads all the same.
+
+    def untrained(method: str, column: Column, picked: str | None = None) -> Audit:
+        shared, alone = _screen_seconds(trained, column.criterion)
+        return replace(truth.audit(method, column, shared / unit, picked), cost_alone=alone / unit)
+
+    # Where its recommendation is withheld, a screen is judged by the model that leads all the same.
     if leading := evidence_column(screened.columns):
-        cost = _screen_seconds(trained, SCREENING_CRITERION) / unit
-        yield truth.audit("screen", leading, cost, screened.recommendation.model)
-    for method, column in choosing_scores(screened):
-        yield truth.audit(method, column, _screen_seconds(trained, column.criterion) / unit)
+        yield untrained("screen", leading, screened.recommendation.model)
+    yield from starmap(untrained, choosing_scores(screened))
     for method, column in choosing_scores(truth.block):
         key = trained.manifest().score_keys[column.criterion]
         scoring = one_of_each([(run.model, trained.run(run.id).cpu_seconds(key)) for run in runs])
@@ -91,8 +97,8 @@ def _trainings(truth: Truth, runs: Sequence[Run], study: Study) -> Iterator[Row]
 
 
 def _cut_to_screen(spec: Spec, runs: Sequence[Run], study: Study) -> Iterator[Run]:
-    """With the epochs that the screen's time would buy."""
-    budget = _screen_seconds(study, SCREENING_CRITERION)
+    """With the epochs that a screen of its target alone would buy."""
+    _, budget = _screen_seconds(study, SCREENING_CRITERION)
     for run in runs:
         whole = sum(record_of(r.id, study).cpu_seconds for r in runs if r.target == run.target)
         yield varied(spec, run, epochs=max(round(run.recipe.epochs * budget / whole), 1))
@@ -103,10 +109,10 @@ def _training_seconds(study: Study, target: str) -> float:
     return one_of_each([(run.model, record_of(run.id, study).cpu_seconds) for run in runs])
 
 
-def _screen_seconds(study: Study, criterion: str) -> float:
-    """For one target alone: of those that shared a draw's work, the one that did it counts."""
-    manifest, draws = study.screen.manifest(), dict[tuple[str, int], float]()
+def _screen_seconds(study: Study, criterion: str) -> tuple[float, float]:
+    """For each target of several, and for one alone, which would have done the work they share."""
+    manifest, draws = study.screen.manifest(), defaultdict(list)
     for run in manifest.runs:
         seconds = study.screen.run(run.id).cpu_seconds(manifest.score_keys[criterion])
-        draws[run.model, run.seed] = max(draws.get((run.model, run.seed), 0), seconds)
-    return sum(draws.values())
+        draws[run.model, run.seed].append(seconds)
+    return sum(map(fmean, draws.values())), sum(map(max, draws.values()))
