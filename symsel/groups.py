@@ -31,6 +31,12 @@ class Group:
         """The largest group with the same invariants of a single displacement."""
         return replace(self, name=self.name.removeprefix("S"), mirrors=True)
 
+    def exceeds(self, other: "Group | None") -> bool:
+        """Whether it has all the other's elements, and more. None stands for no symmetry."""
+        if other is None:
+            return True
+        return self != other and self.mirrors >= other.mirrors and self.axis in (None, other.axis)
+
     def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """Draw `(count, 3, 3)` matrices from the uniform (Haar) distribution."""
         size = 2 if self.upright else 3

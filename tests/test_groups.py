@@ -32,3 +32,9 @@ def test_a_subgroup_is_closed_and_has_the_first_two_moments_of_its_group(group, 
         return np.vstack([moved.mean(0), moved.T @ moved / len(moved)])
 
     assert moments(few) == pytest.approx(moments(many), abs=0.015)
+
+
+def test_one_group_exceeds_another_when_it_holds_its_elements():
+    pairs = {(a, b) for a in GROUPS for b in GROUPS if GROUPS[a].exceeds(GROUPS[b])}
+    assert pairs == {("O3", "SO3"), ("O3", "O2"), ("O3", "SO2"), ("SO3", "SO2"), ("O2", "SO2")}
+    assert not GROUPS["O2"].about("x").exceeds(GROUPS["SO2"])

@@ -70,9 +70,22 @@ def recommend_untrained(
         return decided
     # Anchoring hides most of the cost of needless freedom, so among ties it cannot name a group.
     leaders = [decided.ranking[0], *decided.tied]
-    group = groups[min(leaders, key=razor.loss)]
+    in_running = {groups[model] for model in leaders}
+    group = _shaved(razor, {m: groups[m] for m in razor.ranking if groups[m] in in_running})
     chosen = next(model for model in leaders if groups[model] == group)
     return decided if chosen == decided.model else replace(decided, promoted=chosen)
+
+
+def _shaved(evidence: Column, ranked: Mapping[str, Group | None]) -> Group | None:
+    """Occam's razor: the first model's group, or a larger one within a standard error of it."""
+    first, chosen = next(iter(ranked.items()))
+    best = evidence.cells[first].estimate
+    for model, group in ranked.items():
+        estimate = evidence.cells[model].estimate
+        level = best.value - estimate.value <= best.gap_stderr(estimate)
+        if level and group and group.exceeds(chosen):
+            chosen = group
+    return chosen
 
 
 def _decide(columns: Sequence[Column], by: str, caveats: Sequence[str]) -> Recommendation:

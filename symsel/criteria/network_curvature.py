@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import reduce
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from laplace.curvature import CurvlinopsGGN
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
+from tqdm import tqdm
 
 from symsel import CriterionError, Structures
 from symsel.training.gradients import NUMBERS_AT_ONCE, gradients
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 
 LARGEST_JACOBIAN = 2**26
 LARGEST_KERNEL = 6_000
+
+# laplace-torch's hidden progress bars would make a semaphore, which a worker then leaks.
+tqdm.set_lock(RLock())
 
 
 class _ByRow(nn.Module):

@@ -41,7 +41,7 @@ def sentence(block: Block) -> str:
     value = f"{values[best]} {column.unit}".strip()
     provisional = f" (provisional: {caveats})" if caveats else ""
     if block.screened and recommendation.tied:
-        lead = "prior_evidence prefers its group" if recommendation.promoted else "it leads"
+        lead = "the razor favours its group" if recommendation.promoted else "it leads"
         reason = f"{lead}, but {measure} cannot tell it from {listing(recommendation.tied)}"
     elif recommendation.tied:
         verb = "is" if len(recommendation.tied) == 1 else "are"

@@ -18,7 +18,8 @@ from symsel.training.recipe import Recipe
 MOST_RUNS = 10_000
 OWN_FILES = "files"
 DEFAULT_FAMILY = "irreps"
-DEFAULT_CRITERIA = ("error", "calibration", "conformal", "laplace")
+DEFAULT_CRITERIA = ("error", "calibration", "conformal", "heldout_evidence")
+"""Those that follow test error in `python -m study`, at next to no cost."""
 ESSENTIAL_CRITERION = "error"
 """Always scored, since the recommendation and the reference rest on it."""
 

@@ -13,14 +13,16 @@ WOBBLE = np.resize([10.0, -10.0], 100)
 
 
 def advice(models, by="anchored_evidence"):
-    """Each model has its anchored evidence, in standard errors from the best, and its prior one."""
+    """Each model has its anchored and its prior evidence, in standard errors from the best."""
 
     def scores(anchored, prior):
         terms = anchored + WOBBLE * bool(anchored)
         return [
             Score.mean("anchored_evidence", terms, better="higher", split="train"),
             Score.mean("other", terms, better="higher", split="train"),
-            Score("prior_evidence", prior, better="higher", split="train"),
+            Score.mean(
+                "prior_evidence", prior + WOBBLE * bool(prior), better="higher", split="train"
+            ),
             Score("gain_over_noise", 1, better=None, split="train"),
         ]
 
@@ -32,10 +34,13 @@ def advice(models, by="anchored_evidence"):
 @pytest.mark.parametrize(
     ("models", "model", "tied"),
     [
-        ({"e/SO3": (0, 1), "e/O3": (-0.5, 0), "i/O3": (-1, 2)}, "e/O3", ["e/SO3", "i/O3"]),
-        ({"e/SO3": (0, 1), "e/O3": (-0.5, 0)}, "e/SO3", ["e/O3"]),
-        ({"e/O3": (0, 1), "i/O3": (-0.5, 2)}, "e/O3", ["i/O3"]),
-        ({"plain": (0, 1), "i/O3": (-3, 2)}, "plain", []),
+        ({"e/SO3": (0, -2), "e/O3": (-0.5, -4), "i/O3": (-3, 0)}, "e/O3", ["e/SO3"]),
+        ({"e/SO3": (0, 0), "e/O3": (-0.5, -0.5)}, "e/O3", ["e/SO3"]),
+        ({"e/SO3": (0, 0), "e/O3": (-0.5, -1.5)}, "e/SO3", ["e/O3"]),
+        ({"e/O2": (0, 0), "e/SO3": (-0.5, -0.5)}, "e/O2", ["e/SO3"]),
+        ({"e/O3": (0, -2), "plain": (-0.5, 0)}, "plain", ["e/O3"]),
+        ({"e/O3": (0, -2), "i/O3": (-0.5, 0)}, "e/O3", ["i/O3"]),
+        ({"plain": (0, -5), "i/O3": (-3, 0)}, "plain", []),
     ],
 )
 def test_only_a_tie_between_groups_changes_the_lead(models, model, tied):
@@ -43,4 +48,4 @@ def test_only_a_tie_between_groups_changes_the_lead(models, model, tied):
 
 
 def test_a_score_that_the_user_names_decides_alone():
-    assert advice({"e/SO3": (0, 1), "e/O3": (-0.5, 2)}, by="other").model == "e/SO3"
+    assert advice({"e/SO3": (0, -5), "e/O3": (-0.5, 0)}, by="other").model == "e/SO3"
