@@ -37,7 +37,8 @@ def _refuse_boolean(value: Any) -> Any:
 
 def refuse_repeats(items: list[Item]) -> list[Item]:
     if repeated := [item for item, count in Counter(items).items() if count > 1]:
-        raise ValueError(f"'{repeated[0]}' is listed twice")
+        shown = f"{repeated[0]:g}" if isinstance(repeated[0], float) else repeated[0]
+        raise ValueError(f"'{shown}' is listed twice")
     return items
 
 

@@ -33,7 +33,7 @@ class Pretender(IrrepsFamily):
         return super().blueprint(replace(variant, name="plain"), shape)
 
 
-@pytest.mark.parametrize("name", DEFAULT_CRITERIA)
+@pytest.mark.parametrize("name", [*DEFAULT_CRITERIA, "laplace"])
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_built_in_criteria_keep_the_contract(name, task):
     check_criterion(CRITERIA.find(name)(), task)

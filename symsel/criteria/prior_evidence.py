@@ -40,13 +40,15 @@ class PriorEvidence(Criterion):
         densities = [_log_densities(prior, labels) for prior in priors]
         alone, anchored, variance = densities[0], max(densities, key=np.sum), np.mean(labels**2)
         as_noise = -0.5 * np.sum(labels**2 / variance + np.log(2 * np.pi * variance), axis=1)
+        # The fit can only come near to pure noise, and what it lacks then is not worth showing.
+        gains = alone - as_noise if alone.sum() > as_noise.sum() else np.zeros(len(rows))
         # In the split's order, so that draws of the same examples are not counted twice.
         order, mean = rows.argsort(), partial(Score.mean, split="train", unit="nats")
         groups = None if train.groups is None else train.groups[rows[order]]
         for score in (
             mean("prior_evidence", alone[order], better="higher", curve=_trend(alone)),
             mean("anchored_evidence", anchored[order], better="higher"),
-            mean("gain_over_noise", (alone - as_noise)[order], better=None),
+            mean("gain_over_noise", gains[order], better=None),
         ):
             yield score.by_groups(groups)
 

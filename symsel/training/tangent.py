@@ -1,6 +1,7 @@
 """A network linearised at its initial weights is a Gaussian process. This is its kernel."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -14,11 +15,14 @@ from symsel.groups import Group
 from symsel.models.network import Network
 from symsel.training.gradients import gradients
 from symsel.training.model import Model
+from symsel.training.processor import fast_products
 
 MOST_COLUMNS = 2**16
 """Of the Jacobian. More weights than these are sketched."""
 COLUMNS_AT_ONCE = 2**12
 BATCH_SIZE = 128
+STRUCTURES_PROBED = 16
+ROUNDING = 1e-5
 
 
 def tangent_kernel(
@@ -27,17 +31,31 @@ def tangent_kernel(
     """J Jᵀ for the first output, where J is by each weight in units of its initial spread."""
     network, batcher = model.network.eval(), model.batcher(structures)
     rng = np.random.default_rng(seed)
-    network.calibrate(next(batcher.shuffled(model.batch_size, rng)))
+    network.calibrate(first := next(batcher.shuffled(model.batch_size, rng)))
+    if averaged_over and _respects(network, first, averaged_over):
+        averaged_over = None
     scales = _spreads(network) / (rounds * len(averaged_over.subgroup()) if averaged_over else 1)
-    if len(scales) > MOST_COLUMNS:
+    if sketched := len(scales) > MOST_COLUMNS:
         scales *= torch.from_numpy(1 - 2 * rng.integers(2, size=len(scales), dtype=np.int8))
     jacobian = scales.new_zeros(len(structures), min(len(scales), MOST_COLUMNS))
-    for batch in batcher.by_size(BATCH_SIZE):
-        for moved in _poses(batch, averaged_over, rounds, rng) if averaged_over else [batch]:
-            for rows, part in gradients(network, moved, [0]):
-                jacobian.index_add_(0, rows, _folded(part[:, 0].mul_(scales)))
+    # A small network would not earn back the time that it takes to prepare faster products.
+    with fast_products() if sketched else nullcontext():
+        for batch in batcher.by_size(BATCH_SIZE):
+            for moved in _poses(batch, averaged_over, rounds, rng) if averaged_over else [batch]:
+                for rows, part in gradients(network, moved, [0]):
+                    jacobian.index_add_(0, rows, _folded(part[:, 0].mul_(scales)))
     blocks = (block.double().numpy() for block in jacobian.split(COLUMNS_AT_ONCE, dim=1))
     return sum((block @ block.T for block in blocks), np.zeros((len(structures),) * 2))
+
+
+@torch.no_grad()
+def _respects(network: Network, batch: Batch, group: Group) -> bool:
+    """Constrained variants may be augmented too, and averaging those would only waste time."""
+    _, part = next(batch.parts(STRUCTURES_PROBED))
+    turns = group.sample(len(part.rows), np.random.default_rng(0))
+    features = network.features(part)
+    moved = network.features(part.transformed(torch.from_numpy(turns).to(part.positions)))
+    return bool((moved - features).norm() <= ROUNDING * features.norm())
 
 
 def _poses(batch: Batch, group: Group, rounds: int, rng: np.random.Generator) -> Iterator[Batch]:

@@ -17,7 +17,7 @@ from tests.samples import classifier_outcome, linear_outcome, outcome_of
 
 
 def compare(outcomes):
-    criteria = {name: CRITERIA.find(name)() for name in DEFAULT_CRITERIA}
+    criteria = {name: CRITERIA.find(name)() for name in (*DEFAULT_CRITERIA, "laplace")}
     return compare_scores(
         {
             model: [{name: list(criterion.score(outcome)) for name, criterion in criteria.items()}]

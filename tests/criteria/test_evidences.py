@@ -237,6 +237,10 @@ def test_an_augmented_kernel_nears_invariance_as_rounds_grow():
     assert 2 < spread(1) / spread(8) < 32
 
 
+def test_a_model_that_respects_the_group_is_not_averaged_over_it():
+    assert np.array_equal(kernel(draw(), averaged_over=GROUPS["O3"]), kernel(draw()))
+
+
 @pytest.mark.parametrize("classes", [0, 3])
 def test_symmetry_tells_constrained_models_from_free_ones(classes):
     exact, free = (

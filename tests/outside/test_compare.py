@@ -121,7 +121,7 @@ def test_a_criterion_that_one_file_cannot_serve_is_left_out_unless_named():
     bare = saved("bare", arrays_of(linear_outcome(2), parts=("targets", "outputs")))
     reason = "it needs the last layer's features, not given for bare"
     assert json.loads(compare(good, bare).report("json"))["notes"][0] == (
-        f"'laplace' is left out: {reason}. So is 'heldout_evidence'."
+        f"'heldout_evidence' is left out: {reason}. So is 'laplace'."
     )
     with pytest.raises(InputError, match=reason):
         compare(good, bare, criteria=["laplace"])

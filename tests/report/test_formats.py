@@ -24,7 +24,7 @@ CURVE = Curve([1, 2], [3, 4], x_label="$\\oops$", y_label="<i>")
 
 @pytest.fixture
 def study(done):
-    """The tiny study, with `laplace`'s scores replaced by many awkward ones."""
+    """The tiny study, with one criterion's scores replaced by many awkward ones."""
     study = Study(done.study)
     manifest = study.manifest()
     for place, run in enumerate(manifest.runs):
@@ -34,7 +34,7 @@ def study(done):
             Score("[50% $x^{$]", place, better="lower", split="val", curve=CURVE),
             *(Score(f"extra_{n}", -1e7 * n, better=None, split="test") for n in range(12)),
         ]
-        study.run(run.id).save_scores(manifest.score_keys["laplace"], scores)
+        study.run(run.id).save_scores(manifest.score_keys["conformal"], scores)
     return study
 
 

@@ -142,7 +142,7 @@ def test_letter_case_changes_nothing(load):
 
 def test_overrides_reach_into_the_list_of_criteria(load):
     spec = load("criteria.conformal.alpha=0.2", "criteria.conformal.trials=7", "variants.0=plain")
-    assert list(spec.criteria) == ["error", "calibration", "conformal", "laplace"]
+    assert list(spec.criteria) == ["error", "calibration", "conformal", "heldout_evidence"]
     assert (spec.criteria["conformal"].alpha, spec.criteria["conformal"].trials) == (0.2, 7)
     assert spec.variants == ("plain", "equivariant")
     assert list(load("criteria=laplace").criteria) == ["error", "laplace"]
