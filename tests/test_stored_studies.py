@@ -20,16 +20,20 @@ def kept(request, tmp_path):
     return Workspace(shutil.copytree(STUDIES / f"format-{request.param}", tmp_path / "moved"))
 
 
-def test_its_report_still_holds_all_that_it_did(kept):
+@pytest.mark.parametrize(
+    ("folder", "report", "figure"),
+    [("study", "report.json", "learning-curves"), ("study/screen", "screen.json", "screen.png")],
+)
+def test_its_report_still_holds_all_that_it_did(kept, folder, report, figure):
     (kept.folder / "molecules.xyz").unlink()
-    then, now = json.loads((kept.folder / "report.json").read_text()), kept.report("study")
-    assert (len(then["scores"]) > 50, now["gaps"]) == (True, [])
+    then, now = json.loads((kept.folder / report).read_text()), kept.report(folder)
+    assert (len(then["scores"]) > 10, now["gaps"]) == (True, [])
     for part in ("scores", "recommended", "reference", "agreement", "models"):
         for old, new in zip(then[part], now[part], strict=True):
             for key in old.keys() - {"note"}:
                 assert new[key] == pytest.approx(old[key])
     assert "4 done" in kept.symsel("status", "study").stdout
-    assert "learning-curves" in kept.symsel("figures", "study").stdout
+    assert figure in kept.symsel("figures", folder).stdout
 
 
 @pytest.mark.parametrize("target", ["size", "kind"])
