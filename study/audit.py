@@ -31,6 +31,10 @@ class Audit:
     """These two leave out pairs whose test errors are tied. Equal scores count as half right."""
     cost: float
     """Processor time, in trainings of each variant once."""
+    place_of_best: int | None = None
+    """Where it ranks the model with the lowest test error."""
+    best_kept: bool | None = None
+    """Whether it picks that model, or says that it cannot tell it from its best."""
     cost_alone: float | None = None
     """Of a screen, had this target been its only one."""
 
@@ -55,12 +59,15 @@ class Truth:
 
     def audit(self, method: str, scores: Column, cost: float, picked: str | None = None) -> Audit:
         cells, right, clear = self.column.cells, [], []
+        ranking, best = sorted(scores.ranking, key=lambda m: m != picked), self.column.ranking[0]
         for better, worse in combinations(self.column.ranking, 2):
             right.append((1 + np.sign(scores.loss(worse) - scores.loss(better))) / 2)
             if not cells[better].estimate.ties(cells[worse].estimate):
                 clear.append(right[-1])
         return replace(
-            self.audit_pick(method, picked or scores.ranking[0], cost),
+            self.audit_pick(method, ranking[0], cost),
+            place_of_best=ranking.index(best) + 1,
+            best_kept=scores.cells[best].preferred or scores.cells[best].tied,
             pairs=len(right),
             pairs_right=float(sum(right)),
             clear_pairs=len(clear),

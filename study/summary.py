@@ -15,6 +15,12 @@ def summarise(folder: Path) -> Iterator[str]:
         rows = [_row(method, each) for method, each in audits.groupby("method", sort=False)]
         yield f"{part}: {audits.task.nunique()} tasks"
         yield tabulate(rows, HEADINGS, "github", disable_numparse=True)
+        screens = audits[audits.method == "screen"]
+        two, three = ((screens.place_of_best <= count).sum() for count in (2, 3))
+        yield (
+            f"The best model is among a screen's first two in {two}, its first three in {three}, "
+            f"and those that it cannot tell apart in {screens.best_kept.sum()}."
+        )
     namings = pandas.read_csv(folder / "namings.csv")
     right = (namings.group == namings.named).groupby([namings.generator, namings.group], sort=False)
     yield f"Seeds, of {namings.seed.nunique()}, in which a screen names the true group"

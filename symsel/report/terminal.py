@@ -23,7 +23,7 @@ def render(comparison: Comparison, *, everything: bool = False, colour: bool = F
         else "'symsel report --all' adds the lesser scores."
     )
     if comparison.manifest.command == "screen":
-        more = "'symsel run SPEC --best 2' trains the best two."
+        more = "'symsel run SPEC --best 3' trains the best three."
     legend = _wrap(f"{wording.legend(comparison, preferred=PREFERRED, tied=TIED)} {more}")
     parts = (
         "\n".join(_section(part, colour)) for part in sections(comparison, everything=everything)
