@@ -89,6 +89,7 @@ def test_report_takes_the_last_study_and_the_format_of_its_output(done):
 
 
 def test_by_changes_the_deciding_score(done):
+    done.run("criteria=laplace")
     [chosen] = done.report("--by", "log_marglik")["recommended"]
     assert (chosen["by"], chosen["split"]) == ("log_marglik", "train")
 

@@ -9,6 +9,7 @@ dataset: {name: modelnet40, path: shapes, points: 48, rotate: SO3}
 model: {irreps: 8x0e + 4x1o + 2x2e, layers: 2, features: 8, samples: [8, 2]}
 variants: [equivariant, plain]
 training: {epochs: 15, batch_size: 15}
+criteria: [calibration, conformal, laplace]
 """
 
 

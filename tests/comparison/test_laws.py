@@ -65,7 +65,7 @@ def test_equally_good_models_are_called_tied_about_95_times_in_100():
         for column in compare({"a": linear_outcome(2 * pair), "b": linear_outcome(2 * pair + 1)}):
             if column.better and column.score != "complexity":
                 ties[column.key] += column.cells[column.ranking[1]].tied
-    assert len(ties) == 14
+    assert len(ties) == 15
     assert min(ties.values()) >= 34
 
 
@@ -159,7 +159,7 @@ def test_equally_good_classifiers_are_called_tied_and_a_worse_one_is_not():
         ):
             if column.better and column.score != "complexity":
                 ties[column.key] += column.cells[column.ranking[1]].tied
-    assert len(ties) == 18
+    assert len(ties) == 19
     assert min(ties.values()) >= 21
     chosen = recommendation(
         {"worse": classifier_outcome(0, noise=3), "a": classifier_outcome(1)}, "accuracy"
