@@ -21,13 +21,16 @@ def kept(request, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "report", "figure"),
-    [("study", "report.json", "learning-curves"), ("study/screen", "screen.json", "screen.png")],
+    ("folder", "report", "scores", "figure"),
+    [
+        ("study", "report.json", 50, "learning-curves"),
+        ("study/screen", "screen.json", 10, "screen.png"),
+    ],
 )
-def test_its_report_still_holds_all_that_it_did(kept, folder, report, figure):
+def test_its_report_still_holds_all_that_it_did(kept, folder, report, scores, figure):
     (kept.folder / "molecules.xyz").unlink()
     then, now = json.loads((kept.folder / report).read_text()), kept.report(folder)
-    assert (len(then["scores"]) > 10, now["gaps"]) == (True, [])
+    assert (len(then["scores"]) > scores, now["gaps"]) == (True, [])
     for part in ("scores", "recommended", "reference", "agreement", "models"):
         for old, new in zip(then[part], now[part], strict=True):
             for key in old.keys() - {"note"}:

@@ -120,9 +120,11 @@ def test_a_criterion_that_one_file_cannot_serve_is_left_out_unless_named():
     good, _ = pair()
     bare = saved("bare", arrays_of(linear_outcome(2), parts=("targets", "outputs")))
     reason = "it needs the last layer's features, not given for bare"
-    assert json.loads(compare(good, bare).report("json"))["notes"][0] == (
-        f"'heldout_evidence' is left out: {reason}. So is 'laplace'."
-    )
+    assert json.loads(compare(good, bare).report("json"))["notes"] == [
+        f"'heldout_evidence' is left out: {reason}. So is 'laplace'.",
+        "'network_laplace' is left out: it needs the structures, not given for any model. "
+        "So are 'prior_evidence' and 'symmetry'.",
+    ]
     with pytest.raises(InputError, match=reason):
         compare(good, bare, criteria=["laplace"])
 

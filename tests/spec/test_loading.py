@@ -71,7 +71,7 @@ def test_all_faults_come_together_in_order_with_line_key_and_mend(load):
         ("seeds=[0", "expected ',' or ']'"),
         ("variants=[]", "should not be empty"),
         ("name=../elsewhere", "names a folder"),
-        ("group=SE3", "group"),
+        ("group=SO4", "'SO4' is not valid; did you mean 'SO3'"),
         ("model.irreps=32x0e + 32x1", "cannot read '32x1'"),
         ("model.irreps=32x0e", "only scalars"),
         ("model.irreps=32x1o", "scalars to read out"),
