@@ -9,8 +9,8 @@ from statistics import fmean
 
 import numpy as np
 
-from symsel.comparison.columns import Column, error_column
-from symsel.comparison.study import Block
+from symsel.selection.columns import Column, error_column
+from symsel.selection.comparison import TargetComparison
 
 CHOOSING_ORDER = ("val", "train", "test")
 
@@ -41,7 +41,7 @@ class Audit:
 
 @dataclass(frozen=True)
 class Truth:
-    block: Block
+    block: TargetComparison
 
     @property
     def column(self) -> Column:
@@ -75,7 +75,7 @@ class Truth:
         )
 
 
-def choosing_scores(block: Block) -> Iterator[tuple[str, Column]]:
+def choosing_scores(block: TargetComparison) -> Iterator[tuple[str, Column]]:
     """Each main score that ranks every model, on a split that may choose if it has one."""
     splits: dict[tuple[str, str], list[Column]] = defaultdict(list)
     for column in block.columns:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import symsel
-from symsel.data.generators import GENERATORS
+from symsel.data.builtin.generators import GENERATORS
 
 SPEC = Path(__file__).parents[1] / "specs" / "which-group.yaml"
 SEEDS = range(10)

@@ -10,16 +10,16 @@ from typing import Any
 
 from study.audit import Audit, Truth, choosing_scores, one_of_each
 from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
-from symsel.comparison.columns import Column, error_column, evidence_column
-from symsel.comparison.study import Block, compare_study
-from symsel.plugins import CRITERIA
-from symsel.records import SCREENING_CRITERION
-from symsel.runner.screen import screen
-from symsel.runner.study import progress_console
+from symsel.execution.plan import Run
+from symsel.execution.study import progress_console
+from symsel.selection.columns import Column, error_column, evidence_column
+from symsel.selection.comparison import TargetComparison, compare_study
+from symsel.selection.screen import screen
 from symsel.spec.loading import load_spec
-from symsel.spec.plan import Run
+from symsel.spec.plugins import CRITERIA
 from symsel.spec.schema import Spec
 from symsel.store import Study
+from symsel.store.records import SCREENING_CRITERION
 
 Row = dict[str, Any]
 
@@ -58,7 +58,11 @@ def carry_out(file: Path, root: Path) -> Results:
 
 
 def _audits(
-    truth: Truth, screened: Block, short: Block, runs: Sequence[Run], studies: tuple[Study, Study]
+    truth: Truth,
+    screened: TargetComparison,
+    short: TargetComparison,
+    runs: Sequence[Run],
+    studies: tuple[Study, Study],
 ) -> Iterator[Audit]:
     (trained, cut_short), target = studies, truth.block.target.name
     unit = _training_seconds(trained, target)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from symsel.records import TrainingRecord
-from symsel.runner.study import Execution, complete, progress_console
-from symsel.spec.plan import Run, expand
+from symsel.execution.plan import Run, expand
+from symsel.execution.study import Execution, complete, progress_console
 from symsel.spec.schema import Spec
 from symsel.store import Study
+from symsel.store.records import TrainingRecord
 
 RATES = (0.015, 0.04)
 SHORT, LONG = 20, 80

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from symsel.api import compare, read, run, screen
+    from symsel.api.commands import compare, read, run, screen
+    from symsel.api.predictor import load_model
+    from symsel.api.result import Result
+    from symsel.core.errors import InputError
+    from symsel.core.outcome import Head, Outcome, Split
+    from symsel.core.structures import Structures
     from symsel.criteria.interface import Criterion, CriterionError, Curve, Score, bootstrap
     from symsel.data.contents import Contents
     from symsel.data.dataset import Dataset
     from symsel.data.problem import DataShape, Target
-    from symsel.data.structures import Structures
-    from symsel.errors import InputError
+    from symsel.models.capturing import capture
     from symsel.models.family import Family, Variant
-    from symsel.outcome import Head, Outcome, Split
-    from symsel.outside.capturing import capture
-    from symsel.predictor import load_model
-    from symsel.result import Result
 
 __version__ = "0.1.0"
 
@@ -47,18 +47,18 @@ __all__ = [
 
 # Each name is imported on first use, so that commands start at once and most never load torch.
 _MODULES = {
-    "api": "compare read run screen",
+    "api.commands": "compare read run screen",
     "criteria.interface": "Criterion CriterionError Curve Score bootstrap",
     "data.contents": "Contents",
     "data.dataset": "Dataset",
     "data.problem": "DataShape Target",
-    "data.structures": "Structures",
-    "errors": "InputError",
+    "core.structures": "Structures",
+    "core.errors": "InputError",
     "models.family": "Family Variant",
-    "outcome": "Head Outcome Split",
-    "outside.capturing": "capture",
-    "predictor": "load_model",
-    "result": "Result",
+    "core.outcome": "Head Outcome Split",
+    "models.capturing": "capture",
+    "api.predictor": "load_model",
+    "api.result": "Result",
 }
 
 

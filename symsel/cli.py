@@ -12,11 +12,11 @@ import typer
 from typer import Argument, Option
 
 from symsel import __version__
-from symsel.errors import InputError
+from symsel.core.errors import InputError
 from symsel.report.formats import Format, Picture
 
 if TYPE_CHECKING:
-    from symsel.comparison.study import Comparison
+    from symsel.selection.comparison import Comparison
 
 HOW_TO_GO_ON = {
     "local": "Stopped. Finished runs and checkpoints are kept; the same command goes on.",
@@ -95,9 +95,9 @@ def screen(
     force: Force = False,
 ) -> None:
     """Rank the spec's variants and groups with no training."""
-    from symsel.comparison.study import compare_study
-    from symsel.runner import screen as screening
-    from symsel.runner.study import progress_console
+    from symsel.execution.study import progress_console
+    from symsel.selection import screen as screening
+    from symsel.selection.comparison import compare_study
     from symsel.spec.loading import load_spec
     from symsel.store import DEFAULT_ROOT, Study
 
@@ -134,10 +134,9 @@ def run(
     ] = 60,
 ) -> None:
     """Train and score what the study lacks, then compare the models."""
-    from symsel.comparison.study import compare_study
-    from symsel.report.listings import list_runs
-    from symsel.runner.backlog import backlog
-    from symsel.runner.study import (
+    from symsel.execution.backlog import backlog
+    from symsel.execution.plan import expand
+    from symsel.execution.study import (
         Execution,
         briefing,
         complete,
@@ -145,8 +144,9 @@ def run(
         progress_console,
         summary,
     )
+    from symsel.report.listings import list_runs
+    from symsel.selection.comparison import compare_study
     from symsel.spec.loading import load_spec
-    from symsel.spec.plan import expand
     from symsel.spec.slurm import as_overrides
     from symsel.store import DEFAULT_ROOT, Study
 
@@ -167,7 +167,7 @@ def run(
                 print(f"A screen would keep the best {best} of each target's models.")
             return
         if best:
-            from symsel.runner.screen import keep_best
+            from symsel.selection.screen import keep_best
 
             plan = keep_best(plan, best, study, console, jobs)
         execution = Execution(engine, jobs, device, checkpoint_every, wait)
@@ -192,7 +192,7 @@ def report(
     force: Force = False,
 ) -> None:
     """Print the comparison of a study."""
-    from symsel.comparison.study import compare_study
+    from symsel.selection.comparison import compare_study
     from symsel.store import Study
 
     with _plain_failures():
@@ -229,14 +229,14 @@ def compare(
     ] = None,
 ) -> None:
     """Compare models that were trained elsewhere, from their predictions."""
-    from symsel.comparison.study import compare_study
-    from symsel.outside.loading import load_entrants
-    from symsel.outside.study import score_entrants
+    from symsel.selection.compare import score_predictions
+    from symsel.selection.comparison import compare_study
+    from symsel.selection.external_models import load_predictions
     from symsel.store import Study
 
     with _plain_failures():
-        entrants = list(load_entrants(files, target=target, task=task))
-        failures = score_entrants(entrants, Study(out), criteria=criteria or ())
+        entrants = list(load_predictions(files, target=target, task=task))
+        failures = score_predictions(entrants, Study(out), criteria=criteria or ())
         _deliver(compare_study(Study(out), by=by), form, output, everything, force)
     if failures:
         print(f"A criterion failed; its traceback is under {out}.", file=sys.stderr)
@@ -254,8 +254,8 @@ def figures(
     force: Force = False,
 ) -> None:
     """Draw the figures of a study, and print where they are."""
-    from symsel.comparison.study import compare_study
     from symsel.report.figures import save_figures
+    from symsel.selection.comparison import compare_study
     from symsel.store import Study
 
     with _plain_failures():
@@ -272,8 +272,8 @@ def status(
     form: Annotated[Literal["table", "json"], Option("--format")] = "table",
 ) -> None:
     """Show each run as queued, running, done or failed, with the reason and its log."""
+    from symsel.execution.status import statuses
     from symsel.report.listings import list_statuses, statuses_as_json
-    from symsel.runner.status import statuses
     from symsel.store import Study
 
     with _plain_failures():
@@ -314,9 +314,9 @@ def init(
         if (source and name) or (not source and (labels or target)):
             raise InputError("give either the name of a ready spec, or --from and its options")
         if source:
-            from symsel.spec.tailoring import tailored_spec
+            from symsel.spec.drafting import draft_spec
 
-            print(tailored_spec(source, labels=labels, target=target), end="")
+            print(draft_spec(source, labels=labels, target=target), end="")
         else:
             from symsel.spec.ready import ready_spec
 
@@ -333,7 +333,7 @@ def _deliver(
     colour = output is None and _wants_colour()
     text = (form or Format.of_file(output)).render(comparison, everything=everything, colour=colour)
     if output:
-        from symsel.exports import export
+        from symsel.report.exports import export
 
         export({output: text.encode()}, force=force)
     else:

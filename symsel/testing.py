@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.errors import InputError
+from symsel.core.outcome import Head, Outcome, Split
+from symsel.core.splits import SPLITS
+from symsel.core.structures import Structures
 from symsel.criteria.interface import Criterion, Score
 from symsel.criteria.scoring import apply
 from symsel.data.dataset import Dataset
 from symsel.data.files.checks import check_structures
 from symsel.data.problem import Problem, Target
-from symsel.data.splits import SPLITS
-from symsel.data.structures import Structures
 from symsel.data.targets import Task
-from symsel.errors import InputError
-from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Family, Variant
-from symsel.outcome import Head, Outcome, Split
+from symsel.symmetry.groups import GROUPS
 
 SIZE_GAP = 0.25
 CLEARLY_MOVES = 1e-6
@@ -66,7 +66,7 @@ def check_dataset(dataset: Dataset) -> None:
         check_structures(structures, contents.place)
     except InputError as error:
         raise AssertionError(str(error)) from error
-    faults = [problem for _, problem in dataset.faults()]
+    faults = [problem for _, problem in dataset.errors()]
     _require(not faults, "; ".join(faults))
 
 
@@ -139,7 +139,7 @@ def _molecules() -> Structures:
 
 
 def _reversed(structures: Structures) -> Structures:
-    order = np.lexsort([-np.arange(len(structures.elements)), structures.owners])
+    order = np.lexsort([-np.arange(len(structures.elements)), structures.batch_index])
     return replace(
         structures, elements=structures.elements[order], positions=structures.positions[order]
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from symsel.data.modelnet import ModelNet40
+from symsel.data.builtin.modelnet import ModelNet40
 from tests.command import Workspace
 from tests.samples import clouds_of, gridded_clouds, write_tiny_spec
 

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 
 from symsel import Head, Outcome, Split
-from symsel.data.qm9 import ATOMIC_NUMBERS, COLUMNS
-from symsel.data.structures import Structures
+from symsel.core.structures import Structures
+from symsel.data.builtin.qm9 import ATOMIC_NUMBERS, COLUMNS
 
 ELEMENTS = (1, 6, 8)
 TINY_SPEC = """\
@@ -161,7 +161,9 @@ def crystals(count, seed=0, sizes=(2, 6), repeats=(True, True, True)):
     """Skewed cells, shorter than any usual cut-off."""
     rng, atoms = np.random.default_rng(seed), molecules(count, seed, sizes)
     cells = (np.eye(3) + rng.uniform(-0.3, 0.3, (count, 3, 3))) * 2 * np.cbrt(sizes[1])
-    positions = np.einsum("pv,pvx->px", rng.random((atoms.sizes.sum(), 3)), cells[atoms.owners])
+    positions = np.einsum(
+        "pv,pvx->px", rng.random((atoms.sizes.sum(), 3)), cells[atoms.batch_index]
+    )
     return replace(atoms, positions=positions, cells=cells * np.array(repeats)[:, None])
 
 

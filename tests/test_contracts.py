@@ -7,7 +7,7 @@ import pytest
 from symsel import Contents, Criterion, Dataset, Score, Target
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
-from symsel.plugins import CRITERIA
+from symsel.spec.plugins import CRITERIA
 from symsel.spec.schema import DEFAULT_CRITERIA
 from symsel.testing import check_criterion, check_dataset, check_family
 from tests.samples import gyration, molecules
@@ -45,7 +45,7 @@ def test_built_in_families_keep_the_contract():
 
 
 def test_a_data_set_that_crashes_is_named():
-    [(_, fault)] = Blobs(name="blobs", seed=-1).faults()
+    [(_, fault)] = Blobs(name="blobs", seed=-1).errors()
     assert fault.startswith("data set 'blobs' is broken (ValueError")
 
 

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from symsel.groups import GROUPS
+from symsel.symmetry.groups import GROUPS
 
 
 @pytest.mark.parametrize("group", GROUPS.values(), ids=GROUPS)
 def test_samples_are_uniform_elements_of_the_group(group):
     matrices = group.sample(4000, np.random.default_rng(0))
     assert np.allclose(matrices @ matrices.mT, np.eye(3))
-    assert np.mean(np.linalg.det(matrices) < 0) == pytest.approx(group.mirrors / 2, abs=0.03)
-    assert np.allclose(matrices[:, :, 2], [0, 0, 1]) == group.upright
+    assert np.mean(np.linalg.det(matrices) < 0) == pytest.approx(group.reflections / 2, abs=0.03)
+    assert np.allclose(matrices[:, :, 2], [0, 0, 1]) == group.axial
     azimuths = np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0])
     assert stats.kstest(azimuths, stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 0.001
-    if not group.upright:
+    if not group.axial:
         # Archimedes: a uniform direction has a uniform height.
         assert stats.kstest(matrices[:, 2, 1], stats.uniform(-1, 2).cdf).pvalue > 0.001
 
@@ -25,7 +25,7 @@ def test_a_subgroup_is_closed_and_has_the_first_two_moments_of_its_group(group, 
     many = group.about(axis).sample(40_000, np.random.default_rng(0))
     products = (few[:, None] @ few).reshape(-1, 1, 3, 3)
     assert (np.isclose(products, few).all(axis=(2, 3)).sum(axis=1) == 1).all()
-    assert group.mirrors or np.allclose(np.linalg.det(few), 1)
+    assert group.reflections or np.allclose(np.linalg.det(few), 1)
 
     def moments(matrices):
         moved = matrices @ [0.48, 0.6, 0.64]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import symsel
-from symsel.records import FORMAT_VERSION
+from symsel.store.records import FORMAT_VERSION
 from tests.command import Workspace
 
 STUDIES = Path(__file__).parent / "studies"

@@ -9,7 +9,7 @@ import pytest
 from study.audit import Truth, choosing_scores
 from study.summary import summarise
 from symsel import Score, Target
-from symsel.comparison.columns import compare_scores
+from symsel.selection.columns import compare_scores
 
 ROOT = Path(__file__).parents[1]
 WOBBLE = np.resize([0.05, -0.05], 100)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
-from symsel.data.splits import SplitName
+from symsel.core.splits import SplitName
 
 BINS = 15
 FEWEST_IN_A_DRAWN_BIN = 5

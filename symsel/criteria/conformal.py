@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel import Criterion, Outcome, Score, Split, bootstrap
+from symsel.core.options import Count, Number, Seed
+from symsel.core.splits import SplitName
 from symsel.criteria.prediction_sets import ClassSets, Intervals, PredictionSets, Rows
-from symsel.data.splits import SplitName
-from symsel.options import Count, Number, Seed
 
 NOTABLY_EMPTY = 0.01
 SHORTFALL_ERRORS = 3
@@ -34,7 +34,7 @@ class Conformal(Criterion):
         alone, both = _groups([outcome.val]), _groups([outcome.val, outcome.test])
         yield from self._halving_trials(kind([outcome.val]), alone, "val", outcome.unit)
         yield from self._halving_trials(pooled, both, "test", outcome.unit)
-        val, test = np.split(pooled.strangeness, [len(outcome.val)])
+        val, test = np.split(pooled.nonconformity, [len(outcome.val)])
         yield self._transfer(val, test, [s.independent for s in outcome.held_out.values()])
 
     def bound(self, scores: NDArray[np.float64]) -> float:
@@ -50,7 +50,7 @@ class Conformal(Criterion):
     def _halving_trials(
         self, sets: PredictionSets, groups: Rows | None, split: SplitName, unit: str
     ) -> Iterator[Score]:
-        scores, rng = sets.strangeness, np.random.default_rng(self.seed)
+        scores, rng = sets.nonconformity, np.random.default_rng(self.seed)
         trials, fewest = [], len(scores)
         for _ in range(self.trials):
             calibration, rest = _halves(len(scores), groups, rng)

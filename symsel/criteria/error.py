@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel import Criterion, Outcome, Score, Split
-from symsel.data.splits import SplitName
+from symsel.core.splits import SplitName
 
 
 class Error(Criterion):

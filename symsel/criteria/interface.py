@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from symsel.data.splits import SPLITS, SplitName
-from symsel.errors import StepError
-from symsel.options import Options
-from symsel.outcome import Need, Outcome
+from symsel.core.errors import StepError
+from symsel.core.options import Options
+from symsel.core.outcome import Need, Outcome
+from symsel.core.splits import SPLITS, SplitName
 
 Better = Literal["lower", "higher"] | None
 Groups = NDArray[Any] | None

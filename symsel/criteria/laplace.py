@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
+from symsel.core.options import Positive
+from symsel.core.outcome import log_softmax
 from symsel.criteria.calibration import gaussian_log_density
 from symsel.criteria.curvature import Curvature, Full, Kronecker
 from symsel.criteria.evidence import Array, Evidence
-from symsel.options import Positive
-from symsel.outcome import log_softmax
 
 GRID_POINTS = 101
 CURVE_DECADES = (-3, 1)

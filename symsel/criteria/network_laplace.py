@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from symsel import Criterion, Outcome, Score
+from symsel.core.options import Count
 from symsel.criteria.evidence import Evidence
 from symsel.criteria.laplace import log_density
-from symsel.options import Count
 
 Structure = Literal["diagonal", "function-space", "kronecker"]
 

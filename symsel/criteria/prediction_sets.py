@@ -13,7 +13,7 @@ Rows = NDArray[np.int64]
 
 
 class PredictionSets(Protocol):
-    strangeness: Array
+    nonconformity: Array
     """(n,) Each example's nonconformity score. Its set covers it when this is within the bound."""
 
     def sizes(self, bound: float, rows: Rows) -> Array: ...
@@ -24,7 +24,7 @@ class PredictionSets(Protocol):
 
 class Intervals:
     def __init__(self, splits: Sequence[Split]) -> None:
-        self.strangeness = np.abs(np.concatenate([split.residuals for split in splits]))
+        self.nonconformity = np.abs(np.concatenate([split.residuals for split in splits]))
 
     def sizes(self, bound: float, rows: Rows) -> Array:
         return np.full(len(rows), 2 * bound)
@@ -39,9 +39,12 @@ class ClassSets:
     def __init__(self, splits: Sequence[Split]) -> None:
         self._scores = -np.concatenate([split.log_probabilities for split in splits])
         targets = np.concatenate([split.targets for split in splits])
-        self.strangeness = self._scores[np.arange(len(targets)), targets]
+        self.nonconformity = self._scores[np.arange(len(targets)), targets]
         order = np.argsort(self._scores, axis=None)
-        self._sorted, self._owners = self._scores.ravel()[order], order // self._scores.shape[1]
+        self._sorted, self._batch_index = (
+            self._scores.ravel()[order],
+            order // self._scores.shape[1],
+        )
 
     def sizes(self, bound: float, rows: Rows) -> Array:
         return (self._scores[rows] <= bound).sum(axis=1)
@@ -49,5 +52,5 @@ class ClassSets:
     def mean_size(self, bounds: Array, rows: Rows) -> float:
         within = np.searchsorted(self._sorted, bounds, side="right")
         repeats = np.bincount(rows, minlength=len(self._scores))
-        members = np.cumsum(repeats[self._owners[: within.max()]])
+        members = np.cumsum(repeats[self._batch_index[: within.max()]])
         return float(members[within - 1].mean() / len(rows))

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel import Criterion, CriterionError, Curve, Outcome, Score
+from symsel.core.options import Count
 from symsel.criteria.marginal import Array, Spectrum, centred_labels, one_by_one
-from symsel.options import Count
 
 CURVE_POINTS = 24
 ANCHOR_WEIGHTS = (0, 4, 16)

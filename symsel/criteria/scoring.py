@@ -1,7 +1,7 @@
 """Applying a criterion, and holding it to its contract."""
 
+from symsel.core.outcome import Lacking, Outcome
 from symsel.criteria.interface import Criterion, CriterionError, Score
-from symsel.outcome import Lacking, Outcome
 
 
 def apply(criterion: Criterion, outcome: Outcome) -> list[Score]:

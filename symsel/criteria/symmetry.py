@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel import Criterion, Outcome, Score
-from symsel.options import Count
+from symsel.core.options import Count
 
 Array = NDArray[np.float64]
 ROUNDING = 1e-4

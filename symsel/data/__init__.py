@@ -1,1 +1,1 @@
-"""Data sets, their splits, and batches of their structures."""
+"""Data sets: reading, splitting and scaling them."""

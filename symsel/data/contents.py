@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.errors import find_name
+from symsel.core.numerals import are_numbers, to_numbers
+from symsel.core.prose import plural
+from symsel.core.splits import Rows
+from symsel.core.structures import Structures
 from symsel.data.problem import Target
-from symsel.data.splits import Rows
-from symsel.data.structures import Structures
-from symsel.errors import find_name
-from symsel.groups import Axis
-from symsel.numerals import are_numbers, to_numbers
-from symsel.prose import plural
+from symsel.symmetry.groups import Axis
 
 
 @dataclass(frozen=True, eq=False, repr=False)

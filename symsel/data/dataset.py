@@ -11,30 +11,30 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import model_validator
 
+from symsel.core.errors import InputError, SpecError, describe, find_name, suggest
+from symsel.core.numerals import GAPS
+from symsel.core.options import Options, SpecErrors, SpecPath
+from symsel.core.prose import first_few, plural, printable
+from symsel.core.splits import SPLITS, SplitName, SplitOptions
+from symsel.core.structures import Structures
 from symsel.data.contents import Contents
-from symsel.data.division import Division, Pool, divide
-from symsel.data.outline import Outline, Survey
 from symsel.data.problem import Labels, Problem, Target
-from symsel.data.relations import pool_of
 from symsel.data.remarks import remarks_on
-from symsel.data.splits import SPLITS, SplitName, SplitOptions
-from symsel.data.structures import Structures
+from symsel.data.splitting.division import Division, Pool, divide
+from symsel.data.splitting.relations import pool_of
+from symsel.data.summary import DatasetSummary, TaskSummary
 from symsel.data.targets import TargetOptions, Targets, interpret, looks_extensive, unlabelled
-from symsel.errors import InputError, SpecFault, describe, find_name, suggest
-from symsel.groups import GROUPS, Axis
-from symsel.numerals import GAPS
-from symsel.options import Faults, Options, SpecPath
-from symsel.prose import first_few, plural, printable
+from symsel.symmetry.groups import GROUPS, Axis
 
-Turn = Literal["none", "SO3", "SO2"]
+RotationGroup = Literal["none", "SO3", "SO2"]
 
 
 class Rotation(Options):
     """The group from which each structure of a split gets one fixed random rotation."""
 
-    train: Turn = "none"
-    val: Turn = "none"
-    test: Turn = "none"
+    train: RotationGroup = "none"
+    val: RotationGroup = "none"
+    test: RotationGroup = "none"
 
     @model_validator(mode="before")
     @classmethod
@@ -75,34 +75,34 @@ class Dataset(Options):
         return None
 
     @cached_property
-    def survey(self) -> Survey:
+    def summary(self) -> DatasetSummary:
         """Raises `InputError` if there are `faults`."""
 
-        def work() -> Survey:
-            outlines = {name: Outline.of(problem) for name, problem in self.problems().items()}
+        def work() -> DatasetSummary:
+            tasks = {name: TaskSummary.of(problem) for name, problem in self.problems().items()}
             smaller = {
-                name: list(map(Outline.of, self._smaller(self.problem(name)))) for name in outlines
+                name: list(map(TaskSummary.of, self._smaller(self.problem(name)))) for name in tasks
             }
-            return Survey(outlines=outlines, smaller=smaller, notes=self.notes(), up=self._up)
+            return DatasetSummary(tasks=tasks, smaller=smaller, notes=self.notes(), up=self._up)
 
         files = self.sources()
-        return Survey.recall(self, files, work) if files else work()
+        return DatasetSummary.recall(self, files, work) if files else work()
 
-    def faults(self) -> Faults:
+    def errors(self) -> SpecErrors:
         """Whatever the spec asks for that the data cannot give."""
         with suppress(InputError, OSError):
-            if self.survey:
+            if self.summary:
                 return
         try:
             asked = self._asked
         except InputError as error:
-            yield error.key if isinstance(error, SpecFault) else ("path",), str(error)
+            yield error.key if isinstance(error, SpecError) else ("path",), str(error)
             return
         for place, options in enumerate(asked):
             try:
                 self.problem(options.name)
             except InputError as error:
-                yield error.key if isinstance(error, SpecFault) else ("targets", place), str(error)
+                yield error.key if isinstance(error, SpecError) else ("targets", place), str(error)
 
     def problems(self) -> dict[str, Problem]:
         found = (self.problem(options.name) for options in self._asked)
@@ -164,7 +164,7 @@ class Dataset(Options):
         for smaller in self._smaller(problem):
             if reason := smaller.why_unlearnable():
                 size = len(smaller.labels["train"])
-                raise SpecFault(("split", "train"), f"at size {size:,}, '{name}' {reason}")
+                raise SpecError(("split", "train"), f"at size {size:,}, '{name}' {reason}")
         return problem
 
     def _smaller(self, problem: Problem) -> list[Problem]:
@@ -242,7 +242,7 @@ class Dataset(Options):
     def _asked(self) -> list[TargetOptions]:
         usual = self.contents.usual or self.contents.keys[: len(self.contents.keys) == 1]
         if not (self.targets or usual):
-            raise SpecFault(("targets",), f"is required; the {self._describe_keys()}")
+            raise SpecError(("targets",), f"is required; the {self._describe_keys()}")
         return self.targets or [TargetOptions(name=name) for name in usual]
 
     @cached_property

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.splits import SPLITS, SplitName
+from symsel.core.structures import NO_ELEMENT, SMALL_MOLECULE, Structures
 from symsel.data.scaling import Scaling
 from symsel.data.spacing import Spacing
-from symsel.data.splits import SPLITS, SplitName
-from symsel.data.structures import NO_ELEMENT, SMALL_MOLECULE, Structures
 
 Labels = NDArray[Any]
 """Values in float64, or class indices."""
@@ -58,7 +58,7 @@ class DataShape:
     def small_molecules(self) -> bool:
         return not self.periodic and self.largest <= SMALL_MOLECULE
 
-    def crowd(self, cutoff: float) -> float:
+    def average_neighbours(self, cutoff: float) -> float:
         """About how many atoms an atom hears from."""
         if self.small_molecules:
             return self.mean_size

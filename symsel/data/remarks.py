@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symsel.core.prose import first_few, listing
 from symsel.data.problem import Problem
-from symsel.prose import first_few, listing
 
 FEW_VALUES = 20
 FEW_INDEPENDENT = 10

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.data.structures import Structures
+from symsel.core.structures import Structures
 
 
 @dataclass(frozen=True)

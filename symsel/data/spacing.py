@@ -4,9 +4,9 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from symsel.data.cache import Arrays, remembered
-from symsel.data.pairs import find_pairs
-from symsel.data.structures import Structures
+from symsel.core.cache import Arrays, remembered
+from symsel.core.structures import Structures
+from symsel.data.neighbours import find_edges
 
 SAMPLED_ATOMS = 1024
 BONDS_IN_A_CUTOFF = 4.6
@@ -50,7 +50,7 @@ def _measure(sample: Structures) -> Spacing:
         return Spacing()
     reach, atoms = float(np.median(extents[extents > 0])) / 2, len(sample.elements)
     for _ in range(MOST_WIDENINGS):
-        pairs = find_pairs(sample, reach)
+        pairs = find_edges(sample, reach)
         # Atoms that coincide are refused later, by a measure that they must not set.
         apart = np.where(pairs.distances > 1e-3 * reach, pairs.distances, np.inf)
         ascending = apart[np.lexsort([apart, pairs.receivers])]

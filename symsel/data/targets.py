@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from symsel.core.errors import InputError
+from symsel.core.numerals import are_numbers, to_numbers, to_text
+from symsel.core.options import Options, refuse_repeats
+from symsel.core.structures import Structures
 from symsel.data.problem import Labels, Target
 from symsel.data.scaling import Scaling
-from symsel.data.structures import Structures
-from symsel.errors import InputError
-from symsel.numerals import are_numbers, to_numbers, to_text
-from symsel.options import Options, refuse_repeats
 
 Task = Literal["regression", "classification"]
 

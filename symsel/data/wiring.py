@@ -22,7 +22,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Wiring:
+class NearestNeighbours:
     """For clouds: searches for nearest neighbours among ever fewer points."""
 
     points: int

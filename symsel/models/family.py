@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
-from symsel.data.pairs import MOST_PAIRS
+from symsel.core.options import Options, SpecErrors
+from symsel.data.neighbours import MOST_EDGES
 from symsel.data.problem import DataShape
-from symsel.groups import Group
-from symsel.options import Faults, Options
+from symsel.symmetry.groups import Group
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -39,7 +39,7 @@ class Family(Options):
     version: ClassVar[int]
     """Raised whenever the same options would give another network, so that runs are redone."""
     groups: ClassVar[tuple[str, ...]]
-    tells_mirror_images: ClassVar[bool] = True
+    sees_handedness: ClassVar[bool] = True
     """Whether its equivariant variant under SO3 is another model than under O3."""
     takes_cells: ClassVar[bool] = False
     """Whether its networks ask for a `Radius` and so see periodic images."""
@@ -48,7 +48,7 @@ class Family(Options):
 
     family: str
 
-    def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
+    def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         """Whatever keeps these options from working with the groups and, if known, the data."""
         yield from ()
 
@@ -67,15 +67,15 @@ class Family(Options):
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network": ...
 
 
-def cutoff_faults(shape: DataShape | None, cutoff: float | None) -> Faults:
+def cutoff_errors(shape: DataShape | None, cutoff: float | None) -> SpecErrors:
     if not shape or shape.is_cloud or cutoff is None:
         return
     suited = f"{shape.spacing.cutoff:g} suits this data"
     if cutoff <= shape.spacing.nearest:
         nearest = f"a typical atom's nearest neighbour is {shape.spacing.nearest:.2g} away"
         yield ("cutoff",), f"{cutoff:g} leaves most atoms alone, since {nearest}; {suited}"
-    if shape.crowd(cutoff) > min(MOST_NEIGHBOURS, MOST_PAIRS / max(shape.largest, 1)):
-        limits = f"{MOST_NEIGHBOURS:,} neighbours an atom or {MOST_PAIRS:,} pairs a structure"
+    if shape.average_neighbours(cutoff) > min(MOST_NEIGHBOURS, MOST_EDGES / max(shape.largest, 1)):
+        limits = f"{MOST_NEIGHBOURS:,} neighbours an atom or {MOST_EDGES:,} pairs a structure"
         yield ("cutoff",), f"passes the limit of {limits}; {suited}"
 
 

@@ -5,15 +5,15 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from symsel.data.batches import Batch
-from symsel.data.wiring import Radius, Wiring
+from symsel.data.wiring import NearestNeighbours, Radius
+from symsel.models.batches import Batch
 
 
 class Network(nn.Module, ABC):
     """Pools over points, then ends in one linear layer."""
 
     head: nn.Linear
-    wiring: Wiring | Radius | None = None
+    wiring: NearestNeighbours | Radius | None = None
     """The neighbours that its batches must carry."""
     takes_weight_copies: ClassVar[bool] = False
     """Whether `features` works when each weight has a first axis with a copy for each structure.

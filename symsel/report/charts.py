@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symsel.comparison.columns import Column, error_column, evidence_column
-from symsel.comparison.study import Block, Comparison
-from symsel.comparison.worth import error_curve
+from symsel.core.prose import with_unit
 from symsel.criteria.interface import Curve
-from symsel.prose import with_unit
 from symsel.report.layout import ARROWS, score_name
+from symsel.selection.columns import Column, error_column, evidence_column
+from symsel.selection.comparison import Comparison, TargetComparison
+from symsel.selection.data_efficiency import error_curve
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _against_error(comparison: Comparison, everything: bool) -> Iterator[Chart]:
         yield Chart(f"against-error-{score}", f"{score} against test error", panels)
 
 
-def _scatter(block: Block, column: Column, truth: Column) -> Panel:
+def _scatter(block: TargetComparison, column: Column, truth: Column) -> Panel:
     points = []
     for model in (model for model in column.cells if model in truth.cells):
         x, y = truth.cells[model].estimate, column.cells[model].estimate
@@ -164,13 +164,13 @@ def _learning(comparison: Comparison) -> Chart:
     return Chart("learning-curves", "Learning curves", panels)
 
 
-def _error_label(block: Block) -> str:
+def _error_label(block: TargetComparison) -> str:
     return "val error rate" if block.target.classes else with_unit("val mae", block.target.unit)
 
 
-def _name(block: Block, column: Column) -> str:
+def _name(block: TargetComparison, column: Column) -> str:
     return f"{column.split} {score_name(column, block.columns)}"
 
 
-def _label(block: Block, column: Column) -> str:
+def _label(block: TargetComparison, column: Column) -> str:
     return f"{with_unit(_name(block, column), column.unit)} {ARROWS[column.better]}".strip()

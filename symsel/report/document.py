@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from symsel.comparison.study import Comparison
 from symsel.report import wording
 from symsel.report.layout import Table, agreement_table, score_table, size_table
+from symsel.selection.comparison import Comparison
 
 
 @dataclass(frozen=True)

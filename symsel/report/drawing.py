@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from symsel.core.prose import printable
 from symsel.criteria.interface import Curve
-from symsel.prose import printable
 from symsel.report.charts import Panel
 
 # Okabe and Ito's colours, which colour-blind readers tell apart. Markers repeat what they say.

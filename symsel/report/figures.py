@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from symsel.comparison.study import Comparison
-from symsel.errors import InputError
-from symsel.exports import export
+from symsel.core.errors import InputError
 from symsel.report.charts import charts
 from symsel.report.drawing import draw
+from symsel.report.exports import export
+from symsel.selection.comparison import Comparison
 
 
 def save_figures(

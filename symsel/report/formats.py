@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from symsel.comparison.study import Comparison
+    from symsel.selection.comparison import Comparison
 
 
 class Picture(StrEnum):

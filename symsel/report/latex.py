@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from symsel.comparison.study import Comparison
-from symsel.prose import printable
+from symsel.core.prose import printable
 from symsel.report import wording
 from symsel.report.document import Section, sections
 from symsel.report.layout import Entry, Table
+from symsel.selection.comparison import Comparison
 
 LETTERS_IN_A_LINE = 92
 """What fits the article class's text at the size that the tables use."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from symsel.comparison.columns import Column, error_column
-from symsel.comparison.study import Block, Comparison
-from symsel.data.splits import SPLITS
-from symsel.prose import duration, shared_format, with_unit
+from symsel.core.prose import duration, shared_format, with_unit
+from symsel.core.splits import SPLITS
+from symsel.selection.columns import Column, error_column
+from symsel.selection.comparison import Comparison, TargetComparison
 
 ARROWS = {"lower": "↓", "higher": "↑", None: ""}
 ABSENT = "-"
@@ -54,7 +54,7 @@ class Table:
         yield replace(self, columns=shown)
 
 
-def score_table(block: Block, *, everything: bool) -> Table:
+def score_table(block: TargetComparison, *, everything: bool) -> Table:
     """Size and time, then the scores of each split."""
     blank = [Entry("")] * bool(block.reference)
     sizes = [Entry(ABSENT if m.parameters is None else f"{m.parameters:,}") for m in block.models]
@@ -78,7 +78,7 @@ def score_table(block: Block, *, everything: bool) -> Table:
     return Table(title(block), "model", rows, columns)
 
 
-def size_table(block: Block) -> Table:
+def size_table(block: TargetComparison) -> Table:
     """The error at each training size."""
     columns = []
     for split in ("val", "test"):
@@ -110,7 +110,7 @@ def agreement_table(comparison: Comparison, *, everything: bool) -> Table | None
     )
 
 
-def title(block: Block) -> str:
+def title(block: TargetComparison) -> str:
     target = block.target
     described = f"{target.name}: {target.description}" if target.description else target.name
     return with_unit(described, target.unit)
@@ -122,7 +122,7 @@ def score_name(column: Column, others: Sequence[Column]) -> str:
     return f"{column.criterion}.{column.score}" if len(namesakes) > 1 else column.score
 
 
-def _score_column(block: Block, column: Column, *, with_errors: bool) -> TableColumn:
+def _score_column(block: TargetComparison, column: Column, *, with_errors: bool) -> TableColumn:
     cells = [column.cells.get(model.name) for model in block.models]
     style = shared_format([cell.estimate.value for cell in cells if cell])
     entries = []

@@ -9,13 +9,13 @@ from typing import Any
 
 from tabulate import tabulate
 
-from symsel.errors import InputError
-from symsel.plugins import CRITERIA, DATASETS, FAMILIES, Registry, package_of
-from symsel.prose import printable
+from symsel.core.errors import InputError
+from symsel.core.prose import printable
+from symsel.execution.backlog import Step, trains
+from symsel.execution.plan import Plan, Run
+from symsel.execution.status import RunStatus
 from symsel.report.terminal import WIDTH
-from symsel.runner.backlog import Step, trains
-from symsel.runner.status import RunStatus
-from symsel.spec.plan import Plan, Run
+from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Registry, package_of
 
 
 def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:

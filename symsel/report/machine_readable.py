@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from symsel.comparison.columns import Column
-from symsel.comparison.study import Block, Comparison
-from symsel.comparison.worth import verdicts
 from symsel.report import wording
+from symsel.selection.columns import Column
+from symsel.selection.comparison import Comparison, TargetComparison
+from symsel.selection.data_efficiency import verdicts
 
 FORMAT_VERSION = 1
 CSV_FIELDS = (
@@ -88,7 +88,7 @@ def flat_rows(comparison: Comparison) -> Iterator[Row]:
         yield from ({"target": block.target.name, "note": gap} for gap in block.gaps)
 
 
-def _scores(block: Block, columns: Sequence[Column]) -> Iterator[Row]:
+def _scores(block: TargetComparison, columns: Sequence[Column]) -> Iterator[Row]:
     for column in columns:
         for model, cell in column.cells.items():
             yield {
@@ -121,7 +121,7 @@ def _agreements(comparison: Comparison) -> Iterator[Row]:
         }
 
 
-def _models(block: Block) -> Iterator[Row]:
+def _models(block: TargetComparison) -> Iterator[Row]:
     for model in block.models:
         yield {
             "target": block.target.name,
@@ -134,7 +134,7 @@ def _models(block: Block) -> Iterator[Row]:
         }
 
 
-def _recommendation(block: Block) -> Row:
+def _recommendation(block: TargetComparison) -> Row:
     recommendation = block.recommendation
     return {
         "target": block.target.name,

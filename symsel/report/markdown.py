@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from symsel.comparison.study import Comparison
-from symsel.prose import printable, with_unit
+from symsel.core.prose import printable, with_unit
 from symsel.report import wording
 from symsel.report.document import Section, sections
 from symsel.report.layout import Entry
+from symsel.selection.comparison import Comparison
 
 # An underscore between two letters or digits is never emphasis, so `set_size` can stay as it is.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")

@@ -6,10 +6,10 @@ from typing import Any
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from symsel.comparison.study import Comparison
 from symsel.report import wording
 from symsel.report.charts import Panel, charts
 from symsel.report.document import sections
+from symsel.selection.comparison import Comparison
 
 
 def render(comparison: Comparison, *, everything: bool = False) -> str:

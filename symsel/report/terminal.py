@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from symsel.comparison.study import Comparison
-from symsel.prose import printable
+from symsel.core.prose import printable
 from symsel.report import wording
 from symsel.report.document import Section, sections
 from symsel.report.layout import Entry, Table
+from symsel.selection.comparison import Comparison
 
 WIDTH = 100
 PREFERRED, TIED = "*", "~"

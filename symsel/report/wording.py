@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from symsel.comparison.study import Block, Comparison
-from symsel.comparison.worth import Verdict, verdicts
-from symsel.prose import listing, shared_format
+from symsel.core.prose import listing, shared_format
 from symsel.report.layout import TRIVIAL
+from symsel.selection.comparison import Comparison, TargetComparison
+from symsel.selection.data_efficiency import DataEfficiency, verdicts
 
 SPLIT_WORDS = {"train": "training", "val": "validation"}
 RANK_AGREEMENT = (
@@ -28,7 +28,7 @@ def legend(comparison: Comparison, *, preferred: str, tied: str) -> str:
     return f"{marks} The {TRIVIAL} predictor is the {' or '.join(predictors)}."
 
 
-def sentence(block: Block) -> str:
+def sentence(block: TargetComparison) -> str:
     """The recommendation, in one plain sentence."""
     recommendation, column = block.recommendation, block.recommendation.column
     caveats = "; ".join(recommendation.caveats)
@@ -54,12 +54,12 @@ def sentence(block: Block) -> str:
     return f"Use {best} for {block.target.name}: {reason}{provisional}."
 
 
-def worth(block: Block) -> list[str]:
+def worth(block: TargetComparison) -> list[str]:
     gaps = [f"Note: at size {b.train_size:,}, {gap}" for b in block.smaller for gap in b.gaps]
     return [*gaps, *map(verdict_sentence, verdicts(block))]
 
 
-def verdict_sentence(verdict: Verdict) -> str:
+def verdict_sentence(verdict: DataEfficiency) -> str:
     saved = f"{abs(verdict.error_saved):.0%} ± {100 * verdict.stderr:.0f}"
     error = f"{saved} {'lower' if verdict.error_saved >= 0 else 'higher'} validation error"
     parts = [error + " (a tie)" * verdict.tied]
@@ -75,7 +75,7 @@ def verdict_sentence(verdict: Verdict) -> str:
     return f"{verdict.model} against {verdict.rival}: {', '.join(parts)}."
 
 
-def notes(block: Block) -> list[str]:
+def notes(block: TargetComparison) -> list[str]:
     """The gaps, then what criteria remarked, even on scores that the table leaves out."""
     remarks: dict[tuple[str, str], list[str]] = defaultdict(list)
     for column in block.columns:

@@ -10,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from symsel.errors import InputError
-from symsel.options import Key
+from symsel.core.errors import InputError
+from symsel.core.options import Key
 
 MOST_BYTES = 100_000
 MOST_VALUES = 20_000
@@ -41,7 +41,7 @@ class Document:
     """What its paths are relative to."""
     values: Any = None
     places: dict[Key, Place] = field(default_factory=dict)
-    faults: list[tuple[Place, str]] = field(default_factory=list)
+    errors: list[tuple[Place, str]] = field(default_factory=list)
 
     @classmethod
     def parse(cls, content: bytes, name: str, folder: Path) -> "Document":
@@ -68,12 +68,12 @@ class Document:
         dotted, equals, text = assignment.partition("=")
         steps = [step.strip() for step in dotted.split(".")]
         if not (equals and all(steps)):
-            self.faults.append((place, "write it as dotted.key=value, such as training.epochs=5"))
+            self.errors.append((place, "write it as dotted.key=value, such as training.epochs=5"))
             return
         try:
             node = _compose(text, place.text)
         except InputError as error:
-            self.faults.append((place, str(error).partition(": not valid YAML: ")[2]))
+            self.errors.append((place, str(error).partition(": not valid YAML: ")[2]))
             return
         key: Key = ()
         holder = self.values
@@ -87,18 +87,18 @@ class Document:
         self.places[key] = place
         holder[key[-1]] = self._read(node, key, place)
 
-    def fault(self, key: Key, problem: str) -> None:
+    def add_error(self, key: Key, problem: str) -> None:
         """Record a fault at `key`, or at the nearest enclosing key that was written."""
         known = next(key[:end] for end in range(len(key), -1, -1) if key[:end] in self.places)
         dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in key)
-        self.faults.append((self.places[known], f"{dotted.removeprefix('.')}: {problem}"))
+        self.errors.append((self.places[known], f"{dotted.removeprefix('.')}: {problem}"))
 
-    def raise_faults(self) -> None:
-        lines = [f"{place.text}: {problem}" for place, problem in sorted(set(self.faults))]
+    def raise_errors(self) -> None:
+        lines = [f"{place.text}: {problem}" for place, problem in sorted(set(self.errors))]
         if len(lines) == 1:
             raise InputError(lines[0])
         if lines:
-            raise InputError("\n  ".join([f"{len(lines)} faults in the spec", *lines]))
+            raise InputError("\n  ".join([f"{len(lines)} errors in the spec", *lines]))
 
     def _slot(self, holder: Any, key: Key, step: str, place: Place) -> tuple[Any, Key]:
         """The container and key that `step` names within `holder`, made if it is not there."""
@@ -126,7 +126,7 @@ class Document:
             limits = f"{DEEPEST} levels and {MOST_VALUES:,} values, with aliases written out"
             raise InputError(f"{self.name}: too large for a spec; the limit is {limits}")
         if node.tag not in UNTAGGED:
-            self.fault(key, "a spec is plain data; remove the YAML tag")
+            self.add_error(key, "a spec is plain data; remove the YAML tag")
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _plain_scalar(node.value)
 
@@ -135,7 +135,9 @@ class Document:
             first = self.places.get((*key, step))
             self.places[*key, step] = override or Place(line, f"{self.name}:{line}")
             if first:
-                self.fault((*key, step), f"duplicate key, first given at {first.text}; keep one")
+                self.add_error(
+                    (*key, step), f"duplicate key, first given at {first.text}; keep one"
+                )
                 inside = [old for old in self.places if old[: len(key) + 1] == (*key, step)]
                 for old in inside[1:]:
                     del self.places[old]

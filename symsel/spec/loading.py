@@ -5,15 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from symsel.core.errors import InputError, suggest
+from symsel.core.options import Key
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
 from symsel.data.problem import DataShape
-from symsel.errors import InputError, suggest
-from symsel.groups import GROUPS, Axis, Group
 from symsel.models.family import Family
-from symsel.options import Key
-from symsel.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
 from symsel.spec.document import MOST_BYTES, Document, read_value
+from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
 from symsel.spec.schema import (
     DEFAULT_CRITERIA,
     DEFAULT_FAMILY,
@@ -25,6 +24,7 @@ from symsel.spec.schema import (
 )
 from symsel.spec.slurm import Slurm
 from symsel.spec.validation import validate
+from symsel.symmetry.groups import GROUPS, Axis, Group
 from symsel.training.recipe import Recipe
 
 
@@ -47,7 +47,7 @@ def dataset_from(values: Mapping[str, Any]) -> Dataset:
     """From a spec's `dataset` section alone. Nothing is read yet."""
     document = Document.of({"dataset": values}, "options")
     dataset = _dataset(document.values["dataset"], None, document)
-    document.raise_faults()
+    document.raise_errors()
     assert dataset is not None
     return dataset
 
@@ -57,8 +57,8 @@ def criteria_from(items: Sequence[object]) -> dict[str, Criterion]:
     entries = [read_value(item) if isinstance(item, str) else item for item in items]
     document = Document.of({"criteria": entries}, "criteria")
     criteria = _criteria(document.values["criteria"], document)
-    if document.faults:
-        raise InputError(re.sub(r"^criteria\[\d+\](: |\.)", "", document.faults[0][1]))
+    if document.errors:
+        raise InputError(re.sub(r"^criteria\[\d+\](: |\.)", "", document.errors[0][1]))
     return criteria
 
 
@@ -80,28 +80,30 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     recipe = validate(Recipe, training, ("training",), document)
     criteria = _criteria(values["criteria"], document)
     slurm = validate(Slurm, values.get("slurm"), ("slurm",), document) or Slurm()
-    for key, problem in slurm.faults():
-        document.fault(("slurm", *key), problem)
+    for key, problem in slurm.errors():
+        document.add_error(("slurm", *key), problem)
     targets = len(dataset.targets or [None]) if dataset else 1
     sizes = len(dataset.split.train or [None]) if dataset else 1
     if (runs := targets * sizes * len(groups) * len(top.variants) * len(top.seeds)) > MOST_RUNS:
-        document.fault(("seeds",), f"the spec comes to {runs:,} runs; the limit is {MOST_RUNS:,}")
+        document.add_error(
+            ("seeds",), f"the spec comes to {runs:,} runs; the limit is {MOST_RUNS:,}"
+        )
     # A download is work, so it waits until the spec is known to be sound.
-    readable = dataset and (dataset.is_at_hand() or not document.faults)
+    readable = dataset and (dataset.is_at_hand() or not document.errors)
     shape = _check_data(dataset, document) if dataset and readable else None
     if family:
         if shape and shape.periodic and not family.takes_cells:
-            document.fault(("model", "family"), "cannot take periodic structures, as these are")
+            document.add_error(("model", "family"), "cannot take periodic structures, as these are")
         supported = [group for group in groups if group.name in family.groups]
-        for key, problem in family.faults(supported, shape):
-            document.fault(("model", *key), problem)
-    document.raise_faults()
+        for key, problem in family.errors(supported, shape):
+            document.add_error(("model", *key), problem)
+    document.raise_errors()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
     name = top.name or usual_name or dataset.name
     return Spec(
         name,
         dataset,
-        tuple(group.about(dataset.survey.up) for group in groups),
+        tuple(group.about(dataset.summary.up) for group in groups),
         family,
         tuple(top.variants),
         recipe,
@@ -126,33 +128,33 @@ def _expand_short_forms(values: dict[str, Any]) -> None:
 def _dataset(values: Any, axis: Axis | None, document: Document) -> Dataset | None:
     if not (isinstance(values, dict) and (values.get("name") or values.get("path"))):
         names = ", ".join(entry.name for entry in DATASETS.installed())
-        document.fault(
+        document.add_error(
             ("dataset", "name"), f"is required, or else 'path'; the data sets are {names}"
         )
         for key in values if isinstance(values, dict) else ():
             if key not in Dataset.model_fields:
-                document.fault(
+                document.add_error(
                     ("dataset", key), f"unknown key; {suggest(key, Dataset.model_fields)}"
                 )
         return None
     values = {"axis": axis} | values | {"name": str(values.get("name") or OWN_FILES).lower()}
     schema = _find(DATASETS, values["name"], ("dataset", "name"), document)
-    known = len(document.faults)
+    known = len(document.errors)
     dataset = validate(schema, values, ("dataset",), document) if schema else None
     # Reading the user's files with defaults in place of faulty options would only add noise.
-    return None if values["name"] == OWN_FILES and len(document.faults) > known else dataset
+    return None if values["name"] == OWN_FILES and len(document.errors) > known else dataset
 
 
 def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
-    faults = list(dataset.faults())
+    faults = list(dataset.errors())
     for key, problem in faults:
-        document.fault(("dataset", *key), problem)
-    return None if faults else dataset.survey.first.shape
+        document.add_error(("dataset", *key), problem)
+    return None if faults else dataset.summary.first.shape
 
 
 def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:
     if not isinstance(values, dict | None):
-        document.fault(("model",), "should be a mapping of keys to values")
+        document.add_error(("model",), "should be a mapping of keys to values")
         return None
     values = {"family": DEFAULT_FAMILY} | (values or {})
     values["family"] = str(values["family"]).lower()
@@ -162,13 +164,13 @@ def _family(values: Any, groups: Sequence[Group], document: Document) -> Family 
     for place, group in enumerate(groups):
         if group.name not in schema.groups:
             problem = f"the {values['family']} family supports {' and '.join(schema.groups)}"
-            document.fault(("group", place), f"{problem}, not {group.name}")
+            document.add_error(("group", place), f"{problem}, not {group.name}")
     return validate(schema, values, ("model",), document)
 
 
 def _criteria(items: Any, document: Document) -> dict[str, Criterion]:
     if not isinstance(items, list):
-        document.fault(("criteria",), "should be a list, with '- ' before each criterion")
+        document.add_error(("criteria",), "should be a list, with '- ' before each criterion")
         return {}
     criteria: dict[str, Criterion] = {}
     for place, item in enumerate(items):
@@ -176,12 +178,14 @@ def _criteria(items: Any, document: Document) -> dict[str, Criterion]:
         entry = {item: None} if isinstance(item, str) else item
         if not (isinstance(entry, dict) and len(entry) == 1):
             example = "'- conformal: {alpha: 0.1}'"
-            document.fault(key, f"should be a name, or one name with its options, as in {example}")
+            document.add_error(
+                key, f"should be a name, or one name with its options, as in {example}"
+            )
             continue
         [(name, options)] = entry.items()
         name = name.lower()
         if name in criteria:
-            document.fault(key, f"'{name}' is listed twice")
+            document.add_error(key, f"'{name}' is listed twice")
         schema = _find(CRITERIA, name, key, document)
         if schema and (criterion := validate(schema, options, (*key, name), document)):
             criteria[name] = criterion
@@ -194,5 +198,5 @@ def _find(kind: Registry[Plugin], name: Any, key: Key, document: Document) -> ty
     try:
         return kind.find(str(name))
     except InputError as error:
-        document.fault(key, str(error))
+        document.add_error(key, str(error))
         return None

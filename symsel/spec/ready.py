@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from symsel.errors import InputError, suggest
+from symsel.core.errors import InputError, suggest
 
 
 def ready_spec(name: str) -> str:

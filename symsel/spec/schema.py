@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from symsel.core.options import Count, Distinct, Names, Options, Seed
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
-from symsel.groups import Axis, Group
 from symsel.models.family import VARIANTS, Family, VariantName
-from symsel.options import Count, Distinct, Names, Options, Seed
 from symsel.spec.slurm import Slurm
+from symsel.symmetry.groups import Axis, Group
 from symsel.training.recipe import Recipe
 
 MOST_RUNS = 10_000

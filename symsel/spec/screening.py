@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from symsel.criteria.prior_evidence import PriorEvidence
-from symsel.records import SCREENING_CRITERION
-from symsel.spec.plan import Plan, expand
+from symsel.execution.plan import Plan, expand
 from symsel.spec.schema import Spec
+from symsel.store.records import SCREENING_CRITERION
 from symsel.training.recipe import Recipe
 
 
@@ -23,7 +23,7 @@ def screening_plan(spec: Spec) -> Plan:
             criteria={SCREENING_CRITERION: PriorEvidence()} | usable,
         )
     )
-    whole = {target: outline.sizes["train"] for target, outline in plan.outlines.items()}
+    whole = {target: outline.sizes["train"] for target, outline in plan.tasks.items()}
     return replace(plan, runs=[run for run in plan.runs if run.train_size == whole[run.target]])
 
 

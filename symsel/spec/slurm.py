@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from symsel.options import Count, Faults, Options
+from symsel.core.options import Count, Options, SpecErrors
 from symsel.spec.document import write_value
 
 RESERVED = {
@@ -37,7 +37,7 @@ class Slurm(Options):
             _usual(key): value for key, value in options if value is not False and value is not None
         }
 
-    def faults(self) -> Faults:
+    def errors(self) -> SpecErrors:
         for key, value in (self.model_extra or {}).items():
             if not re.fullmatch(r"[a-z][a-z0-9_]+", name := _usual(key)):
                 yield (key,), "should be the long name of an sbatch option, such as partition"

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from symsel.errors import find_name, suggest
-from symsel.options import Key, Options
+from symsel.core.errors import find_name, suggest
+from symsel.core.options import Key, Options
 from symsel.spec.document import Document
 
 Schema = TypeVar("Schema", bound=Options)
@@ -29,7 +29,7 @@ def validate(schema: type[Schema], values: Any, key: Key, document: Document) ->
         if not any([_mend_letter_case(values, error, schema) for error in errors]):  # noqa: C419
             break
     for error in errors:
-        document.fault((*key, *error["loc"]), _explain(error, schema))
+        document.add_error((*key, *error["loc"]), _explain(error, schema))
     if not isinstance(values, dict):
         return None
     faulty = {error["loc"][0] for error in errors if error["loc"]}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from symsel.files import ZIP_DAMAGE, atomic_writer
+from symsel.core.io import ZIP_DAMAGE, atomic_writer
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -1,5 +1,6 @@
 """One run's files. One that is damaged reads as missing, so the next command makes it again."""
 
+import json
 import math
 import re
 import zlib
@@ -8,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from symsel.core.io import PARTIAL_SUFFIX, read_arrays, write_arrays
+from symsel.core.outcome import Outcome
 from symsel.criteria.interface import Score
-from symsel.files import PARTIAL_SUFFIX, read_arrays, write_arrays
-from symsel.outcome import Outcome
-from symsel.records import KEY, Job, Stamp, TrainingRecord
 from symsel.store.access import LOCK, lock_on, read, write
+from symsel.store.migrations import upgraded
+from symsel.store.records import KEY, Job, Stamp, TrainingRecord
 from symsel.store.score_file import load_scores, pack_scores
 
 if TYPE_CHECKING:
@@ -69,9 +71,10 @@ class RunFolder:
         return unreadable + (self._altered(record, thorough=True) if record else [])
 
     def training(self) -> TrainingRecord | None:
-        return read(
-            self.folder / RECORD, lambda f: TrainingRecord.model_validate_json(f.read_bytes())
-        )
+        def load(file: Path) -> TrainingRecord:
+            return TrainingRecord.model_validate(upgraded(json.loads(file.read_bytes())))
+
+        return read(self.folder / RECORD, load)
 
     def save_training(self, record: TrainingRecord, outcome: Outcome, weights: bytes) -> None:
         # Whatever is here describes an earlier training, which may not match this one to the bit.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from symsel.core.io import read_arrays
 from symsel.criteria.interface import Curve, Score
-from symsel.files import read_arrays
 
 
 def pack_scores(scores: Sequence[Score]) -> dict[str, Any]:

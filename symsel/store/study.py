@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from symsel.errors import InputError
-from symsel.records import FORMAT_VERSION, Manifest
+from symsel.core.errors import InputError
 from symsel.store.access import lock_on, read, write
+from symsel.store.migrations import upgraded
+from symsel.store.records import FORMAT_VERSION, Manifest
 from symsel.store.run_folder import RunFolder
 
 DEFAULT_ROOT = Path("runs")
@@ -77,7 +78,7 @@ class Study:
                 f"{self.folder} has study format {version}, and this symsel reads up to "
                 f"{FORMAT_VERSION}; upgrade symsel"
             )
-        return read(self.folder / MANIFEST, lambda _: Manifest.model_validate(values))
+        return read(self.folder / MANIFEST, lambda _: Manifest.model_validate(upgraded(values)))
 
     def check_usable(self, command: str) -> None:
         """Refuse a place where writing a study could overwrite somebody else's files."""

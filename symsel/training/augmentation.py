@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from symsel.data.batches import Batch
-from symsel.spec.plan import Run
+from symsel.execution.plan import Run
+from symsel.models.batches import Batch
 
 
 def augmented(

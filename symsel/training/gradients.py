@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from symsel.data.batches import Batch
+from symsel.models.batches import Batch
 from symsel.models.network import Network
 
 NUMBERS_AT_ONCE = 2**22

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from symsel.data.batches import Batcher
+from symsel.core.errors import StepError
+from symsel.core.splits import SplitName
 from symsel.data.problem import Problem
-from symsel.data.splits import SplitName
-from symsel.errors import StepError
-from symsel.spec.plan import Run
+from symsel.execution.plan import Run
+from symsel.models.batches import Batcher
 from symsel.training.augmentation import augmented
 from symsel.training.checkpoint import History, Position, restore, snapshot
 from symsel.training.model import Model, pooled_features

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor
 
-from symsel.data.batches import Batcher
+from symsel.core.outcome import Head, Outcome, Split
+from symsel.core.splits import SPLITS, SplitName
+from symsel.core.structures import Structures
 from symsel.data.problem import Problem
 from symsel.data.scaling import Scaling
-from symsel.data.splits import SPLITS, SplitName
-from symsel.data.structures import Structures
+from symsel.execution.plan import Run
+from symsel.models.batches import Batcher
 from symsel.models.network import Network
-from symsel.outcome import Head, Outcome, Split
-from symsel.spec.plan import Run
 from symsel.training.processor import fast_products
 
 WITHOUT_GRADIENTS = 3

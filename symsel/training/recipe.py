@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from symsel.options import Count, Names, Number, Options, Positive
+from symsel.core.options import Count, Names, Number, Options, Positive
 
 VERSION = 1
 """Raised whenever the same recipe would train another model, so that runs are redone."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from symsel.data.batches import Batch
+from symsel.models.batches import Batch
 from symsel.models.network import Network
 from symsel.training.muon import Muon
 from symsel.training.processor import fast_products

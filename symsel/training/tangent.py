@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
-from symsel.data.batches import Batch
-from symsel.data.structures import Structures
-from symsel.groups import Group
+from symsel.core.structures import Structures
+from symsel.models.batches import Batch
 from symsel.models.network import Network
+from symsel.symmetry.groups import Group
 from symsel.training.gradients import gradients
 from symsel.training.model import Model
 from symsel.training.processor import fast_products

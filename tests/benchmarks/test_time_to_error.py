@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from symsel.execution.plan import expand
 from symsel.spec.loading import spec_from
-from symsel.spec.plan import expand
 from symsel.training.loop import train
 from tests.benchmarks.nequip_rival import Settings, prepared
 

@@ -12,20 +12,20 @@ import pytest
 import torch
 from ase.build import bulk
 
-from symsel.data.batches import Batcher
-from symsel.data.modelnet import ModelNet40
+from symsel.core.splits import SPLITS
+from symsel.data.builtin.modelnet import ModelNet40
+from symsel.data.builtin.qm9 import QM9
 from symsel.data.problem import Problem, Target
-from symsel.data.qm9 import QM9
-from symsel.data.splits import SPLITS
-from symsel.groups import GROUPS
+from symsel.models.batches import Batcher
 from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
+from symsel.symmetry.groups import GROUPS
 from symsel.training.recipe import Recipe
 from symsel.training.stepper import Stepper
-from tests.direct_rapidash import DirectRapidash
+from tests.reference_irreps import Twin
+from tests.reference_rapidash import DirectRapidash
 from tests.samples import molecules, structures_of
-from tests.twin import Twin
 
 LOW, HIGH = "32x0e+32x1o", "32x0e+32x1o+32x2e"
 CLOUD_SPEC = {"irreps": "32x0e+16x1o+8x2e", "samples": [128, 16, 4], "neighbours": [48, 32, 16]}

@@ -10,18 +10,18 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm
 
 from symsel import CriterionError, Target
+from symsel.core.splits import SPLITS
 from symsel.criteria.heldout_evidence import HeldoutEvidence
 from symsel.criteria.network_laplace import NetworkLaplace
 from symsel.criteria.prior_evidence import PriorEvidence
 from symsel.criteria.symmetry import Symmetry
 from symsel.data.problem import Problem
-from symsel.data.splits import SPLITS
-from symsel.groups import GROUPS
+from symsel.execution.draws import Draw
+from symsel.execution.plan import Run
 from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
-from symsel.runner.draws import Draw
-from symsel.spec.plan import Run
+from symsel.symmetry.groups import GROUPS
 from symsel.training import tangent
 from symsel.training.gradients import gradients
 from symsel.training.recipe import Recipe

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from ase.build import bulk
 
+from symsel.core.errors import InputError
+from symsel.core.splits import SPLITS, SplitOptions
+from symsel.core.structures import Structures
 from symsel.data.contents import Contents
-from symsel.data.division import Pool, divide
 from symsel.data.problem import Target
-from symsel.data.relations import pool_of
-from symsel.data.splits import SPLITS, SplitOptions
-from symsel.data.structures import Structures
-from symsel.data.twins import Twins
-from symsel.errors import InputError
+from symsel.data.splitting.division import Pool, divide
+from symsel.data.splitting.duplicates import NearDuplicates
+from symsel.data.splitting.relations import pool_of
 from tests.models.probing import shuffled, turned
 from tests.samples import clouds_of, crystals, molecules, structures_of
 
@@ -103,7 +103,7 @@ def test_the_default_split_keeps_near_copies_together_and_nothing_else(kind, jit
         "crystals": lambda: crystals(60),
         "clouds": lambda: clouds_of(np.random.default_rng(0).normal(size=(60, 128, 3))),
     }[kind]()
-    assert not Twins.find(distinct).exist
+    assert not NearDuplicates.find(distinct).exist
     structures, originals = with_copies(distinct, 3, jitter)
     found = division_of(structures).rows
     assert [len(set(originals[found[split]])) for split in SPLITS] == [48, 6, 6]

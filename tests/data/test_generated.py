@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from symsel.data import generators
-from symsel.data.generated import Generated
+from symsel.data.builtin import generators
+from symsel.data.builtin.generated import Generated
 from symsel.testing import check_dataset
 
 SPIN = Rotation.from_rotvec([0, 0, 2.0]).as_matrix()

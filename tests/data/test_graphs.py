@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from symsel.data.graphs import WARP, BuiltIn, TorchCluster, build_graph
-from symsel.data.wiring import Search, Wiring
+from symsel.data.wiring import NearestNeighbours, Search
+from symsel.models.sampling import WARP, BuiltIn, TorchCluster, build_graph
 from tests.models.probing import shuffled, turned
 
 
@@ -15,7 +15,7 @@ def graph(clouds, backend=None):
         Search(50, points, 30),
         Search(7, 7, 7),
     )
-    built = build_graph(clouds, Wiring(points, searches), backend or BuiltIn())
+    built = build_graph(clouds, NearestNeighbours(points, searches), backend or BuiltIn())
     return built.structures.positions.reshape(len(clouds), points, 3), searches, built.tables
 
 

@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from symsel.data import modelnet_download
-from symsel.data.modelnet import ModelNet40
-from symsel.errors import InputError
+from symsel.core.errors import InputError
+from symsel.data.builtin import modelnet_download
+from symsel.data.builtin.modelnet import ModelNet40
 from symsel.spec.loading import load_spec
 from tests.samples import write_modelnet
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from platformdirs import user_cache_path
 
-from symsel.data.qm9 import QM9
-from symsel.errors import InputError
+from symsel.core.errors import InputError
+from symsel.data.builtin.qm9 import QM9
 from tests.samples import gyration, molecules, write_qm9
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from symsel.data.batches import Batcher
+from symsel.core.splits import SPLITS
 from symsel.data.problem import Problem, Target
 from symsel.data.scaling import Scaling
-from symsel.data.splits import SPLITS
+from symsel.models.batches import Batcher
 from tests.samples import ELEMENTS, gyration, molecules
 
 

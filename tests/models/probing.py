@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from symsel.data.problem import DataShape
-from symsel.groups import GROUPS
+from symsel.symmetry.groups import GROUPS
 from symsel.training.model import Model, pooled_features
 
 
@@ -42,7 +42,9 @@ def mirrored(structures):
 
 
 def shuffled(structures):
-    order = np.lexsort([np.random.default_rng(0).random(len(structures.owners)), structures.owners])
+    order = np.lexsort(
+        [np.random.default_rng(0).random(len(structures.batch_index)), structures.batch_index]
+    )
     return replace(
         structures, elements=structures.elements[order], positions=structures.positions[order]
     )

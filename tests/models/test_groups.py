@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from symsel.core.splits import SPLITS
 from symsel.data.problem import DataShape, Problem, Target
-from symsel.data.splits import SPLITS
-from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
+from symsel.symmetry.groups import GROUPS
 from tests.models.probing import batcher, movement
 from tests.samples import ELEMENTS, crystals, gridded_clouds, molecules
 
@@ -63,8 +63,8 @@ def respected(family, name, group, structures, axis="z", spin=0.7, tolerance=1e-
 @pytest.mark.parametrize("group", GROUPS)
 def test_irreps_models_respect_their_group_and_no_other_move(group, kind, axis):
     assert respected(IRREPS, "equivariant", group, DATA[kind], axis) == RESPECTED[group]
-    with_mirrors = RESPECTED[group.removeprefix("S")]
-    assert respected(IRREPS, "invariant", group, DATA[kind], axis) == with_mirrors
+    with_reflections = RESPECTED[group.removeprefix("S")]
+    assert respected(IRREPS, "invariant", group, DATA[kind], axis) == with_reflections
 
 
 @pytest.mark.parametrize("axis", "xyz")

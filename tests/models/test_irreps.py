@@ -7,17 +7,17 @@ import pytest
 import torch
 from e3nn import o3
 
-from symsel.data.batches import Batcher
+from symsel.core.irreps import parse_irreps
+from symsel.core.structures import Structures
+from symsel.data.builtin.qm9 import QM9
 from symsel.data.problem import DataShape
-from symsel.data.qm9 import QM9
-from symsel.data.structures import Structures
-from symsel.groups import GROUPS
+from symsel.models.batches import Batcher
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
-from symsel.models.irreps.notation import parse_irreps
+from symsel.symmetry.groups import GROUPS
 from tests.models.probing import mirrored, movement, outputs, shuffled, turned
+from tests.reference_irreps import Twin, as_e3nn
 from tests.samples import ELEMENTS, molecules
-from tests.twin import Twin, as_e3nn
 
 SHAPE = DataShape(ELEMENTS, extensive=True, mean_size=6.0)
 TOLERANCES = {torch.float32: 1e-5, torch.float64: 1e-10}

@@ -5,8 +5,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.models.probing import batcher, cloud_shape, mirrored, movement, outputs, shuffled, turned
 from tests.models.test_irreps import TOLERANCES, build
+from tests.reference_irreps import assert_equal_to_twin
 from tests.samples import clouds_of, gridded_clouds
-from tests.twin import assert_equal_to_twin
 
 IRREPS = "6x0e + 4x1o + 2x2e"
 

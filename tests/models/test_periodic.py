@@ -6,16 +6,16 @@ import torch
 from ase.build import bulk
 from ase.neighborlist import neighbor_list
 
-from symsel.data.pairs import find_pairs
+from symsel.data.neighbours import find_edges
 from symsel.data.problem import DataShape
 from symsel.data.spacing import Spacing
-from symsel.groups import GROUPS
 from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
+from symsel.symmetry.groups import GROUPS
 from tests.models.probing import batcher, movement, outputs, shuffled, turned
+from tests.reference_irreps import assert_equal_to_twin
 from tests.samples import ELEMENTS, crystals, molecules, structures_of
-from tests.twin import assert_equal_to_twin
 
 SHAPE = DataShape(ELEMENTS, extensive=False, mean_size=4.0, periodic=True)
 FAMILIES = {
@@ -33,7 +33,7 @@ def build(family, name):
 @pytest.mark.parametrize("repeats", [*PERIODICITIES, (False, False, False)])
 def test_pairs_are_those_that_ase_finds(repeats):
     structures = crystals(5, repeats=repeats)
-    pairs = find_pairs(structures, 5.0)
+    pairs = find_edges(structures, 5.0)
     expected = set()
     for start, atoms in zip(structures.starts, structures.to_atoms(), strict=True):
         i, j, shifts = neighbor_list("ijS", atoms, 5.0)
@@ -55,7 +55,7 @@ def test_the_choice_of_cell_changes_nothing(family, name, repeats):
             expected, rel=1e-9
         )
     jumps = np.random.default_rng(0).integers(-99, 99, (len(cells.elements), 3))
-    strayed = cells.positions + np.einsum("pv,pvx->px", jumps, cells.cells[cells.owners]) + 0.3
+    strayed = cells.positions + np.einsum("pv,pvx->px", jumps, cells.cells[cells.batch_index]) + 0.3
     moved = shuffled(replace(cells, positions=strayed))
     assert outputs(network, moved, ELEMENTS) == pytest.approx(expected, rel=1e-9)
     assert outputs(network, replace(cells, cells=None), ELEMENTS) != pytest.approx(expected, 1e-3)

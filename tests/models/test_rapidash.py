@@ -7,11 +7,11 @@ import torch
 from torch.nn.functional import gelu
 
 from symsel.data.problem import DataShape
-from symsel.groups import GROUPS
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.rapidash.family import RapidashFamily
-from tests.direct_rapidash import DirectRapidash
+from symsel.symmetry.groups import GROUPS
 from tests.models.probing import batcher, cloud_shape, movement, outputs, shuffled, turned
+from tests.reference_rapidash import DirectRapidash
 from tests.samples import ELEMENTS, clouds_of, molecules
 
 MOLECULES = DataShape(ELEMENTS, extensive=True, mean_size=6.0)

@@ -11,11 +11,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from symsel import Curve, Score
-from symsel.comparison.study import compare_study
-from symsel.prose import shared_format
+from symsel.core.prose import shared_format
 from symsel.report.charts import charts
 from symsel.report.drawing import style
 from symsel.report.formats import Format
+from symsel.selection.comparison import compare_study
 from symsel.store import Study
 
 AWKWARD = "=a|<b>_x_ *y* `z` &amp;"

@@ -1,4 +1,4 @@
-"""Studies on the real Slurm that `cluster.sh` starts. Requeues are slow, and in `tests.ordeal`."""
+"""Studies on the real Slurm that `cluster.sh` starts. Requeues are slow, and in `tests.stress`."""
 
 import os
 import signal

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from symsel.errors import InputError
+from symsel.core.errors import InputError
+from symsel.execution.plan import expand
 from symsel.spec.loading import load_spec
-from symsel.spec.plan import expand
 from symsel.spec.ready import ready_spec
 from tests.samples import TINY_SPEC, write_modelnet
 
@@ -54,7 +54,7 @@ def test_all_faults_come_together_in_order_with_line_key_and_mend(load):
         "spec.yaml:19: criteria[1].conformal.trials: should be greater than or equal to 1",
         "--set training.warmup=2: training.warmup: should be less than 1",
     ]
-    assert head == "14 faults in the spec"
+    assert head == "14 errors in the spec"
     assert [line[: len(start)] for line, start in zip(lines, expected, strict=True)] == expected
 
 

@@ -1,8 +1,8 @@
 import ase.io
 import pytest
 
-from symsel.errors import InputError
-from symsel.spec.plan import expand
+from symsel.core.errors import InputError
+from symsel.execution.plan import expand
 from tests.samples import crystals, gyration, labelled_frames, write_tiny_spec
 
 EVERY_VARIANT = "variants=[invariant, equivariant, augment, plain]"

@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from symsel.data.batches import Batcher
+from symsel.core.splits import SPLITS
 from symsel.data.problem import Problem, Target
-from symsel.data.splits import SPLITS
-from symsel.groups import GROUPS
+from symsel.models.batches import Batcher
 from symsel.models.family import Variant
-from symsel.plugins import FAMILIES
+from symsel.spec.plugins import FAMILIES
+from symsel.symmetry.groups import GROUPS
 from symsel.training.processor import fast_products
 from symsel.training.recipe import Recipe
 from symsel.training.stepper import Stepper

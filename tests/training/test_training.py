@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from symsel.data.batches import Batcher
+from symsel.execution.plan import expand
+from symsel.models.batches import Batcher
 from symsel.spec.loading import load_spec
-from symsel.spec.plan import expand
 from symsel.training import muon
 from symsel.training.augmentation import augmented
 from symsel.training.loop import Checkpoints, train

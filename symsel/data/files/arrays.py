@@ -8,14 +8,14 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.data.cache import Arrays
+from symsel.core.cache import Arrays
+from symsel.core.errors import find_name
+from symsel.core.io import check_unpacked
+from symsel.core.numerals import to_text
+from symsel.core.options import Options
+from symsel.core.prose import first_few
+from symsel.core.splits import split_called
 from symsel.data.files.record import Record, atomic_number, periodic_part
-from symsel.data.splits import split_called
-from symsel.errors import find_name
-from symsel.files import check_unpacked
-from symsel.numerals import to_text
-from symsel.options import Options
-from symsel.prose import first_few
 
 USUAL_NAMES = {
     "positions": "positions pos R coords coordinates xyz points conformations data",

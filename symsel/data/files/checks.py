@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.data.pairs import find_pairs
+from symsel.core.errors import InputError
+from symsel.core.structures import Structures
+from symsel.data.neighbours import find_edges
 from symsel.data.spacing import Spacing
-from symsel.data.structures import Structures
-from symsel.errors import InputError
 
 COINCIDENT = 0.01
 """In ångströms, or as much in a larger unit."""
@@ -38,9 +38,9 @@ def check_structures(structures: Structures, place: Callable[[int], str]) -> Non
         )
     reach = COINCIDENT * min(Spacing.of(structures).cutoff / Spacing.cutoff, 1)
     for first, chunk in structures.chunks():
-        pairs = find_pairs(chunk, reach)
+        pairs = find_edges(chunk, reach)
         if len(pairs.receivers):
-            row = chunk.owners[pairs.receivers[0]]
+            row = chunk.batch_index[pairs.receivers[0]]
             atoms = np.array([pairs.receivers[0], pairs.senders[0]]) - chunk.starts[row] + 1
             across = " across the cell's boundary" if pairs.shifts[0].any() else ""
             raise InputError(

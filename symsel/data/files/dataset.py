@@ -9,6 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from symsel.core.errors import InputError, SpecError, find_name
+from symsel.core.numerals import are_numbers, to_text
+from symsel.core.options import Count, SpecPath
+from symsel.core.prose import plural
+from symsel.core.splits import splits_called
+from symsel.core.structures import Structures
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
 from symsel.data.files.arrays import ArrayNames
@@ -19,15 +25,9 @@ from symsel.data.files.locations import FOLDER_KEY, Locations, folder_classes, r
 from symsel.data.files.reading import Reading, read_files
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.data.files.sources import find_files
+from symsel.data.files.tables import CsvTable
 from symsel.data.problem import Target
-from symsel.data.splits import splits_called
-from symsel.data.structures import Structures
 from symsel.data.targets import interpret, unlabelled
-from symsel.errors import InputError, SpecFault, find_name
-from symsel.numerals import are_numbers, to_text
-from symsel.options import Count, SpecPath
-from symsel.prose import plural
-from symsel.tables import Table
 
 USUAL_POINTS = 1024
 UNLIKE_SIZES = 4
@@ -128,10 +128,10 @@ class Files(Dataset):
         if file is None:
             return None
         try:
-            joined = join(Table.read(file), reading, self.id)
+            joined = join(CsvTable.read(file), reading, self.id)
         except InputError as error:
             if self.labels or asked or not own:
-                raise SpecFault(("labels",), str(error)) from error
+                raise SpecError(("labels",), str(error)) from error
             notes.append(f"A table is not used: {error}.")
             return None
         notes.append(f"Targets come from {file.name}, joined on its column '{joined.id_column}'.")
@@ -146,14 +146,14 @@ class Files(Dataset):
             except InputError as error:
                 # A doubtful column matters only if it is used.
                 if not asked or find_name(name, asked):
-                    raise SpecFault(("labels",), str(error)) from error
+                    raise SpecError(("labels",), str(error)) from error
 
     def _labelled(
         self, whole: Contents, lone: NDArray[np.bool_], notes: list[str]
     ) -> NDArray[np.bool_]:
         labelled = np.ones(len(lone), dtype=bool)
         if self.skip_unlabelled and not self.targets:
-            raise SpecFault(("targets",), "is required with 'skip_unlabelled'")
+            raise SpecError(("targets",), "is required with 'skip_unlabelled'")
         for options in (self.targets or ()) if self.skip_unlabelled else ():
             if target := whole.target(options.name):
                 labelled &= ~unlabelled(*interpret(target, whole.labels[target], options))
@@ -165,7 +165,7 @@ class Files(Dataset):
         structures = contents.structures
         if not structures.is_cloud:
             if self.points or self.rescale:
-                raise SpecFault(("points" if self.points else "rescale",), "is for shapes only")
+                raise SpecError(("points" if self.points else "rescale",), "is for shapes only")
             return structures
         count = self.points or int(np.median(structures.sizes))
         if short := int((structures.sizes < count).sum()):

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from symsel.core.io import read_arrays
 from symsel.data.files import sources
 from symsel.data.files.arrays import ArrayNames, has_positions, hdf5_groups, records_in
 from symsel.data.files.other_atoms import read_with_ase
@@ -19,7 +20,6 @@ from symsel.data.files.sdf import read_sdf
 from symsel.data.files.shapes import MESH_SUFFIXES, read_points, sample_mesh
 from symsel.data.files.sources import Source
 from symsel.data.files.xyz import read_xyz
-from symsel.files import read_arrays
 
 CLASS_NAMES = "shape_names.txt"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.numerals import to_numbers, to_text
 from symsel.data.contents import Contents
-from symsel.numerals import to_numbers, to_text
 
 
 def isolated_atoms(whole: Contents) -> NDArray[np.bool_]:

@@ -7,11 +7,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.errors import InputError, find_name
+from symsel.core.numerals import are_numbers, to_text
+from symsel.core.prose import first_few
 from symsel.data.files.reading import Reading
-from symsel.errors import InputError, find_name
-from symsel.numerals import are_numbers, to_text
-from symsel.prose import first_few
-from symsel.tables import SUFFIXES, Table
+from symsel.data.files.tables import SUFFIXES, CsvTable
 
 Names = list[str]
 SAMPLED_CELLS = 1000
@@ -20,7 +20,7 @@ SAMPLED_CELLS = 1000
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    table: Table
+    table: CsvTable
     id_column: str
     rows: NDArray[np.int64]
     """Each structure's row of the table, or −1."""
@@ -54,7 +54,7 @@ class _Match:
     """How many structures it finds, and whether by more than numbers, which may agree by chance."""
 
 
-def join(table: Table, reading: Reading, id_column: str | None) -> Join:
+def join(table: CsvTable, reading: Reading, id_column: str | None) -> Join:
     """On the column and the kind of name that match the most structures."""
     if id_column and not find_name(id_column, table.header):
         columns = first_few(table.header)
@@ -81,7 +81,7 @@ def join(table: Table, reading: Reading, id_column: str | None) -> Join:
     return Join(table, best.column, rows)
 
 
-def _by_name(table: Table, columns: Names, reading: Reading) -> Iterator[_Match]:
+def _by_name(table: CsvTable, columns: Names, reading: Reading) -> Iterator[_Match]:
     names = [_normal(kind) for kind in _names(reading)]
     anywhere = set().union(*names)
     for column in columns:
@@ -100,7 +100,7 @@ def _by_name(table: Table, columns: Names, reading: Reading) -> Iterator[_Match]
                 yield _Match(column, ids, own, (len(found), not are_numbers(np.array(found[:99]))))
 
 
-def _by_position(table: Table, columns: Names, reading: Reading) -> Iterator[_Match]:
+def _by_position(table: CsvTable, columns: Names, reading: Reading) -> Iterator[_Match]:
     """Only a column that counts every record shows whether it starts at 0 or at 1."""
     count = len(reading.structures)
     for column in columns:
@@ -111,7 +111,7 @@ def _by_position(table: Table, columns: Names, reading: Reading) -> Iterator[_Ma
                 yield _Match(column, ids, own, (count, False))
 
 
-def _rows(table: Table, ids: Names, own: Names) -> NDArray[np.int64]:
+def _rows(table: CsvTable, ids: Names, own: Names) -> NDArray[np.int64]:
     rows: dict[str, int] = {}
     wanted = set(own) - {""}
     for row, name in enumerate(ids):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symsel.core.errors import describe
 from symsel.data.files.record import Record, periodic_part
-from symsel.errors import describe
 
 if TYPE_CHECKING:
     from ase import Atoms

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.data.cache import Arrays, parse_once
+from symsel.core.cache import Arrays, parse_once
+from symsel.core.errors import InputError, describe, find_name
+from symsel.core.io import ZIP_DAMAGE
+from symsel.core.numerals import to_text
+from symsel.core.structures import Structures
 from symsel.data.files.checks import check_structures
 from symsel.data.files.formats import ReadOptions, class_listings, records_of
 from symsel.data.files.record import Record
 from symsel.data.files.shapes import with_count
 from symsel.data.files.sources import sources_in
-from symsel.data.structures import Structures
-from symsel.errors import InputError, describe, find_name
-from symsel.files import ZIP_DAMAGE
-from symsel.numerals import to_text
 
 ID_KEYS = ("id", "name", "mol_id", "material_id", "structure_id", "identifier", "uid", "comment")
 LONGEST_VALUE = 120
@@ -105,7 +105,7 @@ def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
 
 
 def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
-    positions, elements, names, numbers, owners = [], [], [], [], []
+    positions, elements, names, numbers, batch_index = [], [], [], [], []
     sources: list[tuple[str, str, int]] = []
     cells: dict[int, NDArray[np.float64]] = {}
     columns: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -131,7 +131,7 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
         elements.append(record.elements or bytes(len(points)))
         names.append(record.name[:LONGEST_VALUE])
         numbers.append(number)
-        owners.append(len(sources) - 1)
+        batch_index.append(len(sources) - 1)
         has_forces |= record.has_forces
         if record.cell is not None:
             cells[row] = record.cell
@@ -143,7 +143,7 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
     values = {key: _column(column, count) for key, column in columns.items()}
     labels, paths, files = map(np.array, zip(*sources, strict=True))
     arrays = {
-        "ids": _ids(names, values, paths[owners].tolist(), numbers),
+        "ids": _ids(names, values, paths[batch_index].tolist(), numbers),
         "sizes": np.array([len(points) for points in positions], dtype=np.int64),
         "elements": np.frombuffer(b"".join(elements), dtype=np.uint8),
         "positions": np.concatenate(positions),
@@ -151,7 +151,7 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
         "labels": labels,
         "paths": paths,
         "files": files,
-        "sources": np.array(owners),
+        "sources": np.array(batch_index),
         "records": np.array(numbers),
     }
     if cells:

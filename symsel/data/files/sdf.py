@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symsel.core.numerals import to_number
 from symsel.data.files.record import Record, atomic_number
-from symsel.numerals import to_number
 
 HEADER_LINES = 3
 PROPERTY = re.compile(r">.*?<(.+)>")

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.data.structures import Structures
-from symsel.errors import describe
-from symsel.numerals import to_number
+from symsel.core.errors import describe
+from symsel.core.numerals import to_number
+from symsel.core.structures import Structures
 
 Points = NDArray[np.float64]
 

@@ -15,10 +15,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
 
+from symsel.core.errors import InputError
+from symsel.core.io import check_unpacked
 from symsel.data.files.other_atoms import is_known_to_ase
 from symsel.data.files.shapes import MESH_SUFFIXES
-from symsel.errors import InputError
-from symsel.files import check_unpacked
 
 XYZ_SUFFIXES = (".xyz", ".extxyz")
 SDF_SUFFIXES = (".sdf", ".sd", ".mol")

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.numerals import to_number
 from symsel.data.files.record import Record, atomic_number, periodic_part
-from symsel.numerals import to_number
 
 VALUE = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\{([^}]*)\}|(\[(?:[^][]|\[[^][]*\])*\])|(\S*))"""
 ASSIGNMENT = re.compile(r"""(?<![^\s,;])"?([^\s=",;]+)"?(?:\s+=\s*|=(?:\s+(?!\S+=))?)""" + VALUE)

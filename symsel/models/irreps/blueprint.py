@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from symsel.core.irreps import SCALAR, Irrep, Irreps
 from symsel.data.problem import DataShape
-from symsel.groups import Axis
-from symsel.models.irreps.notation import SCALAR, Irrep, Irreps
+from symsel.symmetry.groups import Axis
 
 
 class Path(NamedTuple):

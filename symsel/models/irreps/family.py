@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, field_validator
 
+from symsel.core.irreps import SCALAR, format_irreps, parse_irreps
+from symsel.core.options import Count, Positive, SpecErrors
 from symsel.data.problem import DataShape
-from symsel.groups import Group
-from symsel.models.family import Family, Variant, cutoff_faults, describe_cutoff
+from symsel.models.family import Family, Variant, cutoff_errors, describe_cutoff
 from symsel.models.irreps.blueprint import Blueprint
-from symsel.models.irreps.notation import SCALAR, format_irreps, parse_irreps
 from symsel.models.irreps.stages import Stage, plan_stages
-from symsel.options import Count, Faults, Positive
+from symsel.symmetry.groups import Group
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -49,13 +49,13 @@ class IrrepsFamily(Family):
             raise ValueError("has only scalars, so every variant would be the same; add 32x1o")
         return format_irreps(irreps)
 
-    def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
+    def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         for key, counts in (("samples", self.samples), ("neighbours", self.neighbours)):
             if counts is not None and len(counts) != self.layers:
                 yield (key,), f"should have one number for each of the {self.layers} layers"
             elif counts and shape and not shape.is_cloud:
                 yield (key,), "is for point clouds; in a molecule, 'cutoff' sets the neighbours"
-        yield from cutoff_faults(shape, self.cutoff)
+        yield from cutoff_errors(shape, self.cutoff)
         for group in groups:
             blueprint = self._equivariant(group)
             if blueprint.marker and blueprint.marker not in blueprint.irreps:
@@ -125,12 +125,12 @@ class IrrepsFamily(Family):
         )
 
     def _equivariant(self, group: Group) -> Blueprint:
-        irreps = parse_irreps(self.irreps, parity=group.mirrors)
+        irreps = parse_irreps(self.irreps, parity=group.reflections)
         return Blueprint(
             irreps=irreps,
             harmonics=max(irreps).degree,
             coupled=True,
-            parity=group.mirrors,
+            parity=group.reflections,
             mlp_width=MLP_EXPANSION * irreps[SCALAR],
             depth=self.layers,
             radial=self.radial,

@@ -11,11 +11,11 @@ import torch
 from e3nn import o3
 from torch import Tensor, nn
 
-from symsel.data.batches import Batch
-from symsel.data.links import Links
-from symsel.groups import Axis
-from symsel.models.irreps.notation import Irrep
+from symsel.core.irreps import Irrep
+from symsel.models.batches import Batch
 from symsel.models.irreps.stages import Stage
+from symsel.models.neighbour_lists import NeighbourList
+from symsel.symmetry.groups import Axis
 
 MOLECULE_GAIN = 0.4
 CLOUD_GAIN = 1.0
@@ -69,9 +69,11 @@ class Geometry(nn.Module):
         every = self.spherical(directions.roll("yxz".index(self.about), dims=-1))
         return torch.stack([every[..., n * (n + 1)] for n in range(len(self.sizes))], dim=-1)
 
-    def atomic(self, batch: Batch, *, cutoff: float, crowd: float, layers: int) -> list[Edges]:
-        """Each layer's edges. `crowd` is about how many atoms an atom hears from."""
-        links, gain = batch.links, MOLECULE_GAIN / math.sqrt(crowd)
+    def atomic(
+        self, batch: Batch, *, cutoff: float, average_neighbours: float, layers: int
+    ) -> list[Edges]:
+        """Each layer's edges. `average_neighbours` is about how many atoms an atom hears from."""
+        links, gain = batch.links, MOLECULE_GAIN / math.sqrt(average_neighbours)
         if links is None:
             return [self._all_pairs(batch, cutoff, gain)] * layers
         if batch.real.shape[1] <= DENSE_UP_TO * links.widest:
@@ -94,7 +96,9 @@ class Geometry(nn.Module):
             points, [matrix.view(structures, -1, points * self.radial) for matrix in filters]
         )
 
-    def _summed_images(self, batch: Batch, links: Links, cutoff: float, gain: float) -> AllPairs:
+    def _summed_images(
+        self, batch: Batch, links: NeighbourList, cutoff: float, gain: float
+    ) -> AllPairs:
         """For small cells: all the images of a sender add into one entry."""
         structures, points = batch.real.shape
         radial, directions = self._within(batch.displacements(links), cutoff, gain)
@@ -107,7 +111,7 @@ class Geometry(nn.Module):
             points, [part.reshape(structures, -1, points * self.radial) for part in parts]
         )
 
-    def _table(self, batch: Batch, links: Links, cutoff: float, gain: float) -> Neighbours:
+    def _table(self, batch: Batch, links: NeighbourList, cutoff: float, gain: float) -> Neighbours:
         """For large structures: a row of neighbours for each atom, padded with silent ones."""
         points, firsts = batch.real.shape[1], links.structures * batch.real.shape[1]
         slots, size = (firsts + links.receivers) * links.widest + links.ranks, batch.real.numel()

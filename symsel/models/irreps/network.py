@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from symsel.data.batches import Batch
+from symsel.core.irreps import SCALAR, Irrep
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Radius, Wiring
+from symsel.data.wiring import NearestNeighbours, Radius
+from symsel.models.batches import Batch
 from symsel.models.irreps.blueprint import Blueprint, LayerShape
 from symsel.models.irreps.convolution import Convolution
 from symsel.models.irreps.geometry import Edges, Geometry
-from symsel.models.irreps.notation import SCALAR, Irrep
 from symsel.models.irreps.stages import Stage
 from symsel.models.network import Network
 
@@ -107,7 +107,7 @@ class IrrepsNetwork(Network):
         self.shape = shape
         self.reach = reach
         if isinstance(reach, tuple):
-            self.wiring = Wiring(shape.largest, tuple(stage.search for stage in reach))
+            self.wiring = NearestNeighbours(shape.largest, tuple(stage.search for stage in reach))
         else:
             self.wiring = Radius(reach, all_pairs_will_do=True)
         self.geometry = Geometry(
@@ -135,9 +135,12 @@ class IrrepsNetwork(Network):
             # A cloud's points all start alike, so one stands for them all.
             species, edges = batch.species[:, :1], self.geometry.staged(batch, self.reach)
         else:
-            species, crowd = batch.species, self.shape.crowd(self.reach)
+            species, average_neighbours = batch.species, self.shape.average_neighbours(self.reach)
             edges = self.geometry.atomic(
-                batch, cutoff=self.reach, crowd=crowd, layers=len(self.layers)
+                batch,
+                cutoff=self.reach,
+                average_neighbours=average_neighbours,
+                layers=len(self.layers),
             )
         features, constants = {SCALAR: _embed(species, self.embedding)}, self._axis(species)
         for layer, its_edges in zip(self.layers, edges, strict=True):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Radius, Wiring
-from symsel.groups import Axis
+from symsel.data.wiring import NearestNeighbours, Radius
+from symsel.symmetry.groups import Axis
 
 Attribute = Literal["length", "cylindrical", "upright", "displacement"]
 ATTRIBUTE_SIZES: dict[Attribute, int] = {
@@ -22,7 +22,7 @@ def monomials(attributes: int) -> int:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class RapidashBlueprint:
     attribute: Attribute
     """What a kernel sees of an edge."""
     orientations: int
@@ -32,7 +32,7 @@ class Blueprint:
     basis: int
     basis_hidden: int
     blocks: int
-    wiring: Wiring | Radius | None
+    wiring: NearestNeighbours | Radius | None
     """A search for each block of a cloud, a cut-off, or a molecule's complete graph."""
     summed: bool
     """Whether it pools by a sum or a mean."""

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from symsel.data.batches import Batch
-from symsel.data.links import Links
 from symsel.data.wiring import Search
+from symsel.models.batches import Batch
+from symsel.models.neighbour_lists import NeighbourList
 
 SIGNIFICANT_BITS = 5
 
@@ -51,7 +51,7 @@ def complete_graph(batch: Batch, *, symmetric: bool) -> Graph:
     return _with_self_edges(pairs, batch)
 
 
-def within_cutoff(batch: Batch, links: Links) -> Graph:
+def within_cutoff(batch: Batch, links: NeighbourList) -> Graph:
     firsts = links.structures[None] * batch.real.shape[1]
     pairs = Edges(firsts + links.senders, firsts + links.receivers, batch.displacements(links))
     return _with_self_edges(pairs, batch)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from symsel.core.options import Count, Positive, SpecErrors
 from symsel.data.problem import DataShape
 from symsel.data.spacing import Spacing
-from symsel.data.wiring import Radius, Search, Wiring
-from symsel.groups import Axis, Group
-from symsel.models.family import Family, Variant, cutoff_faults, describe_cutoff
-from symsel.models.rapidash.blueprint import Blueprint
-from symsel.options import Count, Faults, Positive
+from symsel.data.wiring import NearestNeighbours, Radius, Search
+from symsel.models.family import Family, Variant, cutoff_errors, describe_cutoff
+from symsel.models.rapidash.blueprint import RapidashBlueprint
+from symsel.symmetry.groups import Axis, Group
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -32,7 +32,7 @@ class RapidashFamily(Family):
 
     version = 1
     groups = ("O3", "SO3", "O2", "SO2")
-    tells_mirror_images = False
+    sees_handedness = False
     takes_cells = True
     recipe_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.002, "clip": 0.5}
 
@@ -49,12 +49,12 @@ class RapidashFamily(Family):
     pooling: Literal["sum", "mean"] | None = None
     """For atoms. By default, a sum for an extensive target."""
 
-    def faults(self, groups: Sequence[Group], shape: DataShape | None) -> Faults:
+    def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         if shape and shape.is_cloud and self.layers and self.layers % 2 == 0:
             yield ("layers",), "should be odd for clouds: a block for each scale, and one between"
         if shape and shape.is_cloud and self.cutoff:
             yield ("cutoff",), "is for atoms; in a cloud, 'neighbours' sets the edges"
-        yield from cutoff_faults(shape, self.cutoff)
+        yield from cutoff_errors(shape, self.cutoff)
 
     def describe(self, shape: DataShape) -> str:
         if shape.is_cloud:
@@ -70,7 +70,7 @@ class RapidashFamily(Family):
 
         return RapidashNetwork.seeded(self.blueprint(variant, shape), shape, seed=seed)
 
-    def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
+    def blueprint(self, variant: Variant, shape: DataShape) -> RapidashBlueprint:
         axis = variant.group.axis if variant.group else None
         if variant.name == "equivariant":
             return self._equivariant(axis, shape)
@@ -85,10 +85,10 @@ class RapidashFamily(Family):
         per_unit = scalar.blocks * (2 * scalar.channels + 1)
         return replace(scalar, mlp_width=scalar.mlp_width + round(gap / per_unit))
 
-    def _equivariant(self, axis: Axis | None, shape: DataShape) -> Blueprint:
+    def _equivariant(self, axis: Axis | None, shape: DataShape) -> RapidashBlueprint:
         channels = self.channels or (128 if shape.is_cloud else 256)
         blocks = self.layers or (9 if shape.is_cloud else 7)
-        return Blueprint(
+        return RapidashBlueprint(
             attribute="upright" if axis else "cylindrical",
             orientations=self.orientations,
             channels=channels,
@@ -108,7 +108,7 @@ class RapidashFamily(Family):
             return Radius(self.cutoff or shape.spacing.cutoff)
         return None
 
-    def _wiring(self, points: int, blocks: int) -> Wiring:
+    def _wiring(self, points: int, blocks: int) -> NearestNeighbours:
         searches, size = [], points
         for block in range(blocks):
             if block % 2:
@@ -120,4 +120,4 @@ class RapidashFamily(Family):
                 searches.append(
                     Search(size, size, size if complete else min(self.neighbours, size))
                 )
-        return Wiring(points, tuple(searches))
+        return NearestNeighbours(points, tuple(searches))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from symsel.data.batches import Batch
 from symsel.data.problem import DataShape
-from symsel.data.wiring import Wiring
+from symsel.data.wiring import NearestNeighbours
+from symsel.models.batches import Batch
 from symsel.models.network import Network
-from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, Blueprint, monomials
+from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, RapidashBlueprint, monomials
 from symsel.models.rapidash.edges import Edges, Graph, complete_graph, to_nearest, within_cutoff
 from symsel.models.rapidash.messages import sum_by_species, sum_messages
 
@@ -26,7 +26,7 @@ def fibonacci_sphere(count: int) -> Tensor:
     return torch.stack([radii * azimuths.cos(), radii * azimuths.sin(), heights], dim=1).float()
 
 
-def orientations_of(blueprint: Blueprint) -> Tensor:
+def orientations_of(blueprint: RapidashBlueprint) -> Tensor:
     """(orientations, 3)"""
     count = blueprint.orientations
     if blueprint.axis is None:
@@ -40,7 +40,7 @@ def orientations_of(blueprint: Blueprint) -> Tensor:
 class KernelBasis(nn.Module):
     """An MLP of the attributes' products up to the third power."""
 
-    def __init__(self, attributes: int, blueprint: Blueprint) -> None:
+    def __init__(self, attributes: int, blueprint: RapidashBlueprint) -> None:
         super().__init__()
         self.first = nn.Linear(monomials(attributes), blueprint.basis_hidden)
         self.second = nn.Linear(blueprint.basis_hidden, blueprint.basis)
@@ -57,7 +57,7 @@ class KernelBasis(nn.Module):
 class Block(nn.Module):
     """Channel-wise convolutions in space and on the sphere, then an MLP."""
 
-    def __init__(self, blueprint: Blueprint, *, residual: bool) -> None:
+    def __init__(self, blueprint: RapidashBlueprint, *, residual: bool) -> None:
         super().__init__()
         channels = blueprint.channels
         self.residual = residual
@@ -96,13 +96,15 @@ class RapidashNetwork(Network):
     directions: Tensor
 
     @classmethod
-    def seeded(cls, blueprint: Blueprint, shape: DataShape, *, seed: int) -> "RapidashNetwork":
+    def seeded(
+        cls, blueprint: RapidashBlueprint, shape: DataShape, *, seed: int
+    ) -> "RapidashNetwork":
         """PyTorch's default initialisation, leaving the global random state as it was."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             return cls(blueprint, shape)
 
-    def __init__(self, blueprint: Blueprint, shape: DataShape) -> None:
+    def __init__(self, blueprint: RapidashBlueprint, shape: DataShape) -> None:
         super().__init__()
         self.attribute, self.wiring = blueprint.attribute, blueprint.wiring
         self.summed, self.length, self.axis = blueprint.summed, blueprint.length, blueprint.axis
@@ -167,7 +169,7 @@ class RapidashNetwork(Network):
 
     def _graphs(self, batch: Batch) -> Iterator[tuple[Graph, list[Tensor]]]:
         """Each block's graph, and the kernel basis of each of its lists of edges."""
-        if isinstance(self.wiring, Wiring):
+        if isinstance(self.wiring, NearestNeighbours):
             pairs = zip(self.wiring.searches, batch.tables, strict=True)
             graphs = [to_nearest(batch, search, table) for search, table in pairs]
         elif batch.links:

@@ -13,7 +13,8 @@ import pytest
 from ase.calculators.singlepoint import SinglePointCalculator
 from ase.db import connect
 
-from symsel import InputError, files, read
+from symsel import InputError, read
+from symsel.core import io as core_io
 from tests.samples import crystals, labelled_frames, molecules
 
 WATER = "O 0 0 0\nH 0.96 0 0\nH -0.24 0.93 0\n"
@@ -244,7 +245,7 @@ def test_a_bad_file_gets_one_message(written, name, content, message):
 
 
 def test_an_archive_past_the_limit_is_refused(written, monkeypatch):
-    monkeypatch.setattr(files, "SMALL_WHEN_UNPACKED", 50_000)
+    monkeypatch.setattr(core_io, "SMALL_WHEN_UNPACKED", 50_000)
     content, zipped, arrays = b"1\n\nH 0 0 0\n" * 90_000, io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.xyz", content)

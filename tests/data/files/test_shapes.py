@@ -5,7 +5,7 @@ import trimesh
 
 from symsel import InputError, read
 from symsel.data.files.shapes import with_count
-from symsel.groups import GROUPS
+from symsel.symmetry.groups import GROUPS
 
 FAR = np.array([665_187.5, 5_648_349.9, 241.7])
 

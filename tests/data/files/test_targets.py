@@ -5,10 +5,10 @@ from ase import Atoms
 
 from symsel import InputError, read
 from symsel.data.files.dataset import Files
+from symsel.execution.plan import expand
 from symsel.spec.document import read_value
+from symsel.spec.drafting import draft_spec
 from symsel.spec.loading import spec_from
-from symsel.spec.plan import expand
-from symsel.spec.tailoring import tailored_spec
 from tests.data.test_division import trajectory
 from tests.samples import ELEMENTS, gyration, labelled_frames, molecules
 
@@ -213,7 +213,7 @@ def test_an_array_of_another_length_is_no_target():
 
 def test_a_tailored_spec_suits_small_data_and_survives_odd_names(tmp_path):
     write("a: #1.xyz", **{"<E>_energy": ENERGIES, "step": range(60), "band_gap": GAPS})
-    spec = spec_from(read_value(tailored_spec(tmp_path / "a: #1.xyz")))
+    spec = spec_from(read_value(draft_spec(tmp_path / "a: #1.xyz")))
     found = {name: each.target.extensive for name, each in spec.dataset.problems().items()}
     assert found == {"<E>_energy": True, "band_gap": False}
     assert len(expand(spec).runs) == 2 * 4 * 3
@@ -225,4 +225,4 @@ def test_a_tailored_spec_suits_small_data_and_survives_odd_names(tmp_path):
 def test_a_tailored_spec_splits_a_trajectory_in_blocks(tmp_path):
     frames = trajectory(300, step=0.03)
     ase.io.write("md.xyz", labelled_frames(frames, energy=gyration(frames)))
-    assert read_value(tailored_spec(tmp_path / "md.xyz"))["dataset"]["split"]["blocks"] == 15
+    assert read_value(draft_spec(tmp_path / "md.xyz"))["dataset"]["split"]["blocks"] == 15

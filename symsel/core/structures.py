@@ -1,0 +1,140 @@
+"""The one in-memory form of molecules, crystals and point clouds."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from ase import Atoms
+
+NO_ELEMENT = 0
+"""The atomic number of a point that is no atom."""
+SMALL_MOLECULE = 64
+"""Up to so many atoms, looking at every pair costs less than searching for neighbours."""
+POINTS_IN_A_CHUNK = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Structures:
+    """Many structures, with their points laid end to end."""
+
+    ids: NDArray[np.str_]
+    """(structures,)"""
+    sizes: NDArray[np.int64]
+    """(structures,) How many points each has."""
+    elements: NDArray[np.uint8]
+    """(points,) Atomic numbers."""
+    positions: NDArray[np.float64]
+    """(points, 3)"""
+    cells: NDArray[np.float64] | None = None
+    """(structures, 3, 3) Lattice vectors as rows, with zeros where it does not repeat."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """(structures,) Where each one's points begin."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def batch_index(self) -> NDArray[np.int64]:
+        """(points,) Which structure each belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content."""
+        content = hashlib.sha256("\0".join(self.ids.tolist()).encode())
+        for array in (self.sizes, self.elements, self.positions, self.cells):
+            if array is not None:
+                content.update(np.ascontiguousarray(array).data)
+        return content.hexdigest()
+
+    @cached_property
+    def present(self) -> set[int]:
+        """The atomic numbers that occur."""
+        return set(np.flatnonzero(np.bincount(self.elements)).tolist())
+
+    @property
+    def is_cloud(self) -> bool:
+        return self.present == {NO_ELEMENT}
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.cells is not None and bool(self.cells.any())
+
+    @property
+    def are_small_molecules(self) -> bool:
+        return not self.is_periodic and int(self.sizes.max()) <= SMALL_MOLECULE
+
+    def select(self, rows: NDArray[np.int64]) -> "Structures":
+        sizes = self.sizes[rows]
+        new_starts = np.cumsum(sizes) - sizes
+        points = np.arange(sizes.sum()) + np.repeat(self.starts[rows] - new_starts, sizes)
+        cells = None if self.cells is None else self.cells[rows]
+        return Structures(
+            self.ids[rows], sizes, self.elements[points], self.positions.take(points, 0), cells
+        )
+
+    def chunks(self) -> Iterator[tuple[int, "Structures"]]:
+        """Consecutive parts small enough to hold all their pairs, each with its first row."""
+        firsts = np.flatnonzero(np.diff(self.starts // POINTS_IN_A_CHUNK)) + 1
+        for rows in np.split(np.arange(len(self)), firsts):
+            yield int(rows[0]), self.select(rows)
+
+    def transformed(self, matrices: NDArray[np.float64]) -> "Structures":
+        """Apply one of `(structures, 3, 3)` matrices to each structure."""
+        moved = np.empty_like(self.positions)
+        for start, size, matrix in zip(
+            self.starts.tolist(), self.sizes.tolist(), matrices, strict=True
+        ):
+            np.matmul(
+                self.positions[start : start + size], matrix.T, out=moved[start : start + size]
+            )
+        cells = None if self.cells is None else self.cells @ matrices.mT
+        return replace(self, positions=moved, cells=cells)
+
+    def centred(self) -> "Structures":
+        centroids = np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]
+        return replace(self, positions=self.positions - np.repeat(centroids, self.sizes, axis=0))
+
+    def wrapped(self) -> "Structures":
+        """With each atom moved into its cell, from wherever a trajectory has taken it."""
+        if self.cells is None:
+            return self
+        batch_index = self.batch_index
+        fractions = np.einsum("px,pxv->pv", self.positions, np.linalg.pinv(self.cells)[batch_index])
+        strayed = np.einsum("pv,pvx->px", np.floor(fractions), self.cells[batch_index])
+        return replace(self, positions=self.positions - strayed)
+
+    def radii(self) -> NDArray[np.float64]:
+        """(structures,) How far each reaches from its centroid."""
+        return np.maximum.reduceat(np.linalg.norm(self.centred().positions, axis=1), self.starts)
+
+    def to_atoms(self) -> list["Atoms"]:
+        """As ASE's objects, with each id in `info`."""
+        from ase import Atoms
+
+        cells = np.zeros((len(self), 3, 3)) if self.cells is None else self.cells
+        parts = (np.split(array, self.starts[1:]) for array in (self.elements, self.positions))
+        return [
+            Atoms(numbers=elements, positions=xyz, cell=cell, pbc=cell.any(1), info={"id": name})
+            for name, cell, elements, xyz in zip(self.ids.tolist(), cells, *parts, strict=True)
+        ]
+
+    def species(self, elements: tuple[int, ...]) -> NDArray[np.int64]:
+        """(points,) The place of each point's element within the sorted `elements`."""
+        if unknown := sorted(self.present - set(elements)):
+            raise ValueError(f"atomic numbers {unknown} are not among {list(elements)}")
+        return np.searchsorted(elements, np.arange(256))[self.elements]
+
+    def composition(self, elements: tuple[int, ...]) -> NDArray[np.int64]:
+        """(structures, elements) How many atoms of each element each structure has."""
+        cells = self.batch_index * len(elements) + self.species(elements)
+        return np.bincount(cells, minlength=len(self) * len(elements)).reshape(len(self), -1)

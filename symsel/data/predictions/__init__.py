@@ -1,0 +1,1 @@
+"""The predictions of models that were trained elsewhere."""

@@ -1,0 +1,1 @@
+"""Dividing a data set so that related structures stay together."""

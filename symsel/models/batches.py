@@ -1,0 +1,140 @@
+"""Padded batches of like-sized structures, cut from data that stays on the device."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from symsel.core.structures import Structures
+from symsel.data.wiring import NearestNeighbours, Radius
+from symsel.models.neighbour_lists import NeighbourList, NeighbourServer, NeighbourTable
+from symsel.models.sampling import graph_of
+
+SIZE_JITTER = 0.1
+"""Structures within this share of each other's size can meet in a shuffled batch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    rows: Tensor
+    """(structures,) Their places in the split."""
+    species: Tensor
+    """(structures, points)"""
+    positions: Tensor
+    """(structures, points, 3)"""
+    real: Tensor
+    """(structures, points) False for padding."""
+    sizes: NDArray[np.int64]
+    """(structures,) On the host."""
+    tables: Sequence[Tensor] = ()
+    """The neighbours that the network asked for, as `SampledClouds.tables` has them."""
+    links: NeighbourList | None = None
+    """The pairs within the network's cut-off, unless all pairs will do."""
+    cells: Tensor | None = None
+    """(structures, 3, 3)"""
+
+    def transformed(self, matrices: Tensor) -> "Batch":
+        """Apply one of `(structures, 3, 3)` matrices to each structure."""
+        cells = None if self.cells is None else self.cells @ matrices.mT
+        return replace(self, positions=self.positions @ matrices.mT, cells=cells)
+
+    def parts(self, size: int) -> Iterator[tuple[slice, "Batch"]]:
+        """About `size` structures each, with their places in the whole."""
+        count = -(-len(self.rows) // max(size, 1))
+        if count == 1:
+            yield slice(None), self
+            return
+        cuts = [len(self.rows) * part // count for part in range(count + 1)]
+        for rows in map(slice, cuts, cuts[1:]):
+            yield (
+                rows,
+                Batch(
+                    self.rows[rows],
+                    self.species[rows],
+                    self.positions[rows],
+                    self.real[rows],
+                    self.sizes[rows],
+                    tables=[table[rows] for table in self.tables],
+                    links=self.links.part(rows) if self.links else None,
+                    cells=None if self.cells is None else self.cells[rows],
+                ),
+            )
+
+    def displacements(self, links: NeighbourList) -> Tensor:
+        """(pairs, 3) From each receiver to its sender's image."""
+        flat, firsts = self.positions.flatten(0, 1), links.structures * self.real.shape[1]
+        ends = [flat.index_select(0, firsts + atoms) for atoms in (links.senders, links.receivers)]
+        if self.cells is None:
+            return ends[0] - ends[1]
+        vectors = self.cells.index_select(0, links.structures)
+        return ends[0] - ends[1] + (links.shifts[..., None] * vectors).sum(1)
+
+
+class Batcher:
+    """Serves one split in batches. Sorting by size keeps the padding small."""
+
+    def __init__(
+        self,
+        structures: Structures,
+        elements: tuple[int, ...],
+        *,
+        wiring: NearestNeighbours | Radius | None = None,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        self._tables: list[Tensor] = []
+        self._links: NeighbourServer | None = None
+        self._cells: Tensor | None = None
+        if isinstance(wiring, NearestNeighbours):
+            graph = graph_of(structures, wiring, device)
+            structures, self._tables = graph.structures, [t.to(device) for t in graph.tables]
+        elif wiring and not (wiring.all_pairs_will_do and structures.are_small_molecules):
+            table = NeighbourTable.of(structures, wiring.cutoff)
+            structures, self._links = table.structures, NeighbourServer(table, device)
+            if structures.is_periodic:
+                self._cells = torch.tensor(structures.cells, dtype=dtype, device=device)
+        elif structures.is_periodic:
+            raise ValueError("this network has no cut-off, so it cannot take periodic structures")
+        else:
+            # Centred while still in float64, so that a distant origin costs no digits.
+            structures = structures.centred()
+        self._host_sizes = structures.sizes
+        self._sizes = torch.tensor(structures.sizes, device=device)
+        self._starts = torch.tensor(structures.starts, device=device)
+        self._species = torch.tensor(structures.species(elements), device=device)
+        self._positions = torch.tensor(structures.positions, dtype=dtype, device=device)
+
+    def by_size(self, batch_size: int) -> Iterator[Batch]:
+        order = np.argsort(self._host_sizes, kind="stable")
+        return self._serve(order, batch_size, np.arange(0, len(order), batch_size))
+
+    def take(self, rows: NDArray[np.int64]) -> Batch:
+        return next(self._serve(rows, len(rows), np.zeros(1, dtype=np.int64)))
+
+    def shuffled(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        jitter = 1 + SIZE_JITTER * rng.random(len(self._host_sizes))
+        order = np.argsort(self._host_sizes * jitter)
+        return self._serve(order, batch_size, rng.permutation(np.arange(0, len(order), batch_size)))
+
+    def _serve(
+        self, order: NDArray[np.int64], batch_size: int, firsts: NDArray[np.int64]
+    ) -> Iterator[Batch]:
+        device_order = torch.as_tensor(order, device=self._sizes.device)
+        for first in firsts.tolist():
+            chosen = slice(first, first + batch_size)
+            rows = device_order[chosen]
+            # Read on the host, which spares a GPU from synchronising at every step.
+            sizes = self._host_sizes[order[chosen]]
+            slots = torch.arange(int(sizes.max()), device=rows.device)
+            real = slots < self._sizes[rows, None]
+            points = self._starts[rows, None] + slots * real
+            positions = self._positions.index_select(0, points.flatten()).view(*points.shape, 3)
+            tables = [table.index_select(0, rows).long() for table in self._tables]
+            links = self._links.serve(rows, order[chosen]) if self._links else None
+            cells = None if self._cells is None else self._cells[rows]
+            yield Batch(
+                rows, self._species.take(points), positions, real, sizes, tables, links, cells
+            )

@@ -1,0 +1,204 @@
+"""The comparison of a stored study: a block for each target."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from symsel.core.prose import listing, plural
+from symsel.criteria.interface import Score
+from symsel.data.problem import Target
+from symsel.selection.agreement import Agreement, agreements
+from symsel.selection.columns import Column, compare_scores
+from symsel.selection.recommendation import (
+    Recommendation,
+    check_deciding_score,
+    is_called,
+    recommend,
+    recommend_untrained,
+    still_improving,
+)
+from symsel.store import REFERENCE, TRAINING, Study
+from symsel.store.records import SCREENING_SCORE, Manifest, RunEntry, TrainingRecord
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    parameters: int | None
+    seeds: int
+    """How many have been trained."""
+    seconds: float | None
+    """Of one training, on average."""
+    improving: bool
+    val_errors: Sequence[float] = ()
+    """After each epoch, on average."""
+
+
+@dataclass(frozen=True)
+class TargetComparison:
+    target: Target
+    models: Sequence[ModelSummary]
+    columns: Sequence[Column]
+    trivial_predictor: str
+    reference: Sequence[Column]
+    """The trivial predictor's errors."""
+    recommendation: Recommendation
+    gaps: Sequence[str]
+    """What failed or has not been done."""
+    unfinished: Collection[str] = ()
+    """The criteria that some run lacks."""
+    screened: bool = False
+    train_size: int | None = None
+    smaller: Sequence["TargetComparison"] = ()
+    """The same comparison at each lesser training size."""
+
+    @property
+    def sizes(self) -> list["TargetComparison"]:
+        return [*self.smaller, self]
+
+    def is_whole(self, column: Column) -> bool:
+        return column.criterion not in self.unfinished
+
+
+@dataclass(frozen=True)
+class Comparison:
+    manifest: Manifest
+    blocks: Sequence[TargetComparison]
+    agreements: Sequence[Agreement]
+
+
+@dataclass(frozen=True)
+class _Result:
+    entry: RunEntry
+    training: TrainingRecord | None
+    scores: Mapping[str, list[Score]]
+    reference: list[Score] | None
+    gaps: Sequence[str]
+
+
+def compare_study(
+    study: Study, manifest: Manifest | None = None, *, by: str | None = None
+) -> Comparison:
+    """A command gives its own manifest, since another may since have replaced it."""
+    manifest = manifest or study.manifest()
+    blocks = []
+    for target in manifest.targets:
+        usual = "accuracy" if target.classes else "mae"
+        deciding = by or (SCREENING_SCORE if manifest.command == "screen" else usual)
+        sizes = manifest.runs_by_size(target.name)
+        *smaller, largest = (_block(study, manifest, target, runs, deciding) for runs in sizes)
+        blocks.append(replace(largest, smaller=smaller))
+    if by and (columns := [column for block in blocks for column in block.columns]):
+        check_deciding_score(columns, by)
+    # A score that met only some of the models says nothing of how well it chooses.
+    whole = [[column for column in block.columns if block.is_whole(column)] for block in blocks]
+    return Comparison(manifest, blocks, agreements(whole))
+
+
+def _block(
+    study: Study, manifest: Manifest, target: Target, entries: Sequence[RunEntry], by: str
+) -> TargetComparison:
+    screened = manifest.command == "screen"
+    results: dict[str, list[_Result]] = defaultdict(list)
+    for entry in entries:
+        results[entry.model].append(_load(study, manifest, entry))
+    models = [_summarise(seeds) for seeds in results.values()]
+    columns = compare_scores(
+        {model: [r.scores for r in seeds] for model, seeds in results.items()}, paired=screened
+    )
+    # The trivial predictor is the same in every run of a target.
+    trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
+    predictor = manifest.trivial_predictors[target.name]
+    reference = compare_scores({predictor: [{"error": trivial}]})
+    caveats = list(_caveats(models, results, by))
+    if screened:
+        recommendation = recommend_untrained(
+            columns,
+            {entry.model: entry.group for entry in entries},
+            by=by,
+            caveats=["nothing is trained", *caveats],
+        )
+    else:
+        recommendation = recommend(columns, reference, by=by, caveats=caveats)
+    runs = [result for seeds in results.values() for result in seeds]
+    unfinished = {name for name in manifest.score_keys if any(name not in r.scores for r in runs)}
+    gaps = _gaps(results)
+    return TargetComparison(
+        target,
+        models,
+        columns,
+        predictor,
+        reference,
+        recommendation,
+        gaps,
+        unfinished,
+        screened,
+        entries[0].train_size,
+    )
+
+
+def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
+    folder = study.run(entry.id)
+
+    def gap(what: str, step: str) -> str:
+        if reason := folder.failure(step):
+            return f"{what} failed ({reason})"
+        if damaged := folder.damaged([step]):
+            return f"{damaged[0].relative_to(study.folder)} is damaged; run the spec again"
+        return f"{what} is not done"
+
+    if (training := folder.training()) is None and manifest.command == "run":
+        return _Result(entry, None, {}, None, [gap("training", TRAINING)])
+    scores, gaps = {}, []
+    for criterion, key in manifest.score_keys.items():
+        if (stored := folder.scores(key)) is None:
+            gaps.append(gap(f"criterion '{criterion}'", key))
+        else:
+            scores[criterion] = stored
+    if (reference := folder.scores(REFERENCE)) is None and not (
+        gaps or manifest.command == "screen"
+    ):
+        gaps.append(gap("the trivial predictor", REFERENCE))
+    return _Result(entry, training, scores, reference, gaps)
+
+
+def _summarise(seeds: Sequence[_Result]) -> ModelSummary:
+    model, parameters = seeds[0].entry.model, seeds[0].entry.parameters
+    records = [result.training for result in seeds if result.training]
+    if not records:
+        times = [result.entry.seconds for result in seeds if result.entry.seconds is not None]
+        scored = sum(bool(result.scores) for result in seeds)
+        return ModelSummary(model, parameters, scored, fmean(times) if times else None, False)
+    curve = [fmean(epoch) for epoch in zip(*(record.val_error for record in records), strict=True)]
+    seconds = fmean(record.seconds for record in records)
+    return ModelSummary(model, parameters, len(records), seconds, still_improving(curve), curve)
+
+
+def _caveats(
+    models: Sequence[ModelSummary], results: Mapping[str, Sequence[_Result]], by: str
+) -> Iterator[str]:
+    def decides(result: _Result) -> bool:
+        return any(
+            is_called(by, criterion, score.name)
+            for criterion, scores in result.scores.items()
+            for score in scores
+        )
+
+    if lacking := [model for model, seeds in results.items() if not all(map(decides, seeds))]:
+        yield f"results are missing for {listing(lacking)}"
+    if lone := [model.name for model in models if model.seeds == 1]:
+        yield "one seed" if max(m.seeds for m in models) == 1 else f"one seed of {listing(lone)}"
+    if improving := [model.name for model in models if model.improving]:
+        everyone = len(improving) == len(models) > 1
+        yield f"{'every variant' if everyone else listing(improving)} still improving"
+
+
+def _gaps(results: Mapping[str, Sequence[_Result]]) -> list[str]:
+    affected: dict[str, list[str]] = defaultdict(list)
+    for model, seeds in results.items():
+        gaps = [gap for result in seeds for gap in result.gaps]
+        for gap in dict.fromkeys(gaps):
+            some = gaps.count(gap) < len(seeds)
+            affected[gap].append(f"{model} ({plural(gaps.count(gap), 'seed')})" if some else model)
+    return [f"{listing(models)}: {gap}" for gap, models in affected.items()]

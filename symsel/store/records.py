@@ -1,0 +1,132 @@
+"""The typed records that a study keeps as JSON."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from symsel.core.errors import InputError, find_name, suggest
+from symsel.core.prose import listing
+from symsel.data.problem import DataShape, Target
+from symsel.data.scaling import Scaling
+from symsel.models.family import Variant
+from symsel.symmetry.groups import Group
+
+FORMAT_VERSION = 1
+SCREENING_CRITERION = "prior_evidence"
+SCREENING_SCORE = "anchored_evidence"
+"""Every screen has that criterion, and by default ranks by this score of it."""
+KEY = "[0-9a-f]{16}"
+Key = Annotated[str, Field(pattern=f"^{KEY}$")]
+"""It names a file or folder, and so must not be able to leave the study."""
+
+
+class StoredRecord(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class RunEntry(StoredRecord):
+    id: Key
+    target: str
+    model: str
+    seed: int
+    parameters: int | None
+    train_size: int | None = None
+    group: Group | None = None
+    """That it respects or is augmented by."""
+    seconds: float | None = None
+    """Of a training that was done elsewhere."""
+
+
+class Manifest(StoredRecord):
+    """The spec last run into a study, and what it comes to. A report shows only this."""
+
+    format_version: int = FORMAT_VERSION
+    command: Literal["run", "screen", "compare"] = "run"
+    name: str
+    summary: str
+    """One line on what was compared."""
+    notes: list[str]
+    """What the reader should know of the data."""
+    started: datetime
+    spec: dict[str, Any]
+    """With every default filled in."""
+    versions: dict[str, str]
+    targets: list[Target]
+    trivial_predictors: dict[str, str]
+    """For each target, what predicts it with no network."""
+    score_keys: dict[str, Key]
+    """For each criterion, what its scores are kept by."""
+    runs: list[RunEntry]
+
+    def target(self, name: str | None) -> Target:
+        """With no name, the only one."""
+        names = [target.name for target in self.targets]
+        if name is None and len(names) > 1:
+            raise InputError(f"{self.name} has several targets; name one of {listing(names)}")
+        if (found := find_name(name or names[0], names)) is None:
+            raise InputError(f"{self.name} has no target '{name}'; {suggest(name, names)}")
+        return self.targets[names.index(found)]
+
+    def runs_by_size(self, target: str) -> list[list[RunEntry]]:
+        """Smallest training set first."""
+        runs = [run for run in self.runs if run.target == target]
+        sizes = sorted({run.train_size or 0 for run in runs})
+        return [[run for run in runs if (run.train_size or 0) == size] for size in sizes]
+
+    def run(self, target: str | None, model: str, seed: int | None) -> RunEntry:
+        """With no seed, the first. Of several training sizes, the largest."""
+        *_, runs = self.runs_by_size(self.target(target).name)
+        models = dict.fromkeys(run.model for run in runs)
+        if model not in models:
+            raise InputError(f"{self.name} has no model '{model}'; {suggest(model, models)}")
+        seeds = {run.seed: run for run in runs if run.model == model}
+        if seed is not None and seed not in seeds:
+            raise InputError(f"{self.name} has no seed {seed}, only {list(seeds)}")
+        return next(iter(seeds.values())) if seed is None else seeds[seed]
+
+
+class Design(StoredRecord):
+    """All that is needed to build a model again, and use it, without its data."""
+
+    family: dict[str, Any]
+    family_version: int
+    variant: Variant
+    shape: DataShape
+    scaling: Scaling | None
+    batch_size: int
+    trained_elements: tuple[int, ...]
+    unit_radius: bool
+    """Whether its clouds were each scaled to radius 1."""
+
+
+class Stamp(StoredRecord):
+    """A file as it was written."""
+
+    size: int
+    modified: int
+    crc32: int
+
+
+class Job(StoredRecord):
+    id: str
+    name: str
+    batch: Key
+
+
+class TrainingRecord(StoredRecord):
+    """How one run was trained. It is written last, so it also says that the run is whole."""
+
+    target: str
+    model: str
+    seed: int
+    design: Design
+    seconds: float
+    cpu_seconds: float
+    device: str
+    threads: int
+    versions: dict[str, str]
+    train_loss: list[float]
+    val_error: list[float]
+    """One value an epoch: the mean absolute error, or the share of wrong classes."""
+    files: dict[str, Stamp] = Field(default_factory=dict)
