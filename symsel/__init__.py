@@ -8,12 +8,13 @@ if TYPE_CHECKING:
     from symsel.api.predictor import load_model
     from symsel.api.result import Result
     from symsel.core.errors import InputError
+    from symsel.core.fields import Field, Target
     from symsel.core.outcome import Head, Outcome, Split
     from symsel.core.structures import Structures
     from symsel.criteria.interface import Criterion, CriterionError, Curve, Score, bootstrap
     from symsel.data.contents import Contents
     from symsel.data.dataset import Dataset
-    from symsel.data.problem import DataShape, Target
+    from symsel.data.problem import DataShape
     from symsel.models.capturing import capture
     from symsel.models.family import Family, Variant
 
@@ -27,6 +28,7 @@ __all__ = [
     "DataShape",
     "Dataset",
     "Family",
+    "Field",
     "Head",
     "InputError",
     "Outcome",
@@ -51,7 +53,8 @@ _MODULES = {
     "criteria.interface": "Criterion CriterionError Curve Score bootstrap",
     "data.contents": "Contents",
     "data.dataset": "Dataset",
-    "data.problem": "DataShape Target",
+    "data.problem": "DataShape",
+    "core.fields": "Field Target",
     "core.structures": "Structures",
     "core.errors": "InputError",
     "models.family": "Family Variant",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
+from symsel.core.fields import Target
 from symsel.core.outcome import Head, Outcome, Split
 from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
@@ -15,7 +16,7 @@ from symsel.criteria.interface import Criterion, Score
 from symsel.criteria.scoring import apply
 from symsel.data.dataset import Dataset
 from symsel.data.files.checks import check_structures
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Problem
 from symsel.data.targets import Task
 from symsel.models.family import VARIANTS, Family, Variant
 from symsel.symmetry.groups import GROUPS
@@ -157,7 +158,7 @@ def _linear_outcome(width: int) -> Outcome:
             Split(ids=np.arange(200), targets=targets, outputs=head(features), features=features)
         )
     train, val, test = splits
-    return Outcome(train, val, test, head, class_names=tuple("abc"[: width * (width > 1)]))
+    return Outcome(train, val, test, head, Target("y", classes=tuple("abc"[: width * (width > 1)])))
 
 
 def _equal(one: Score, other: Score) -> bool:

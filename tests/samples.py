@@ -6,7 +6,7 @@ from dataclasses import replace
 import h5py
 import numpy as np
 
-from symsel import Head, Outcome, Split
+from symsel import Field, Head, Outcome, Split
 from symsel.core.structures import Structures
 from symsel.data.builtin.qm9 import ATOMIC_NUMBERS, COLUMNS
 
@@ -69,7 +69,7 @@ def outcome_of(residuals, unit=""):
         )
         for errors in residuals
     )
-    return Outcome(train, val, test, Head([[1.0]], [0.0]), unit)
+    return Outcome(train, val, test, Head([[1.0]], [0.0]), Field("y", unit))
 
 
 def linear_outcome(seed, sizes=(300, 200, 200), width=6, noise=0.3, scale=1.0, shift=0.0):

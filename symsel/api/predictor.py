@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from symsel.api.result import Result
 from symsel.core.errors import InputError
+from symsel.core.fields import Target
 from symsel.core.outcome import log_softmax
 from symsel.core.structures import Structures
-from symsel.data.files.arrays import ArrayNames
 from symsel.data.files.checks import check_structures
 from symsel.data.files.formats import ReadOptions
 from symsel.data.files.other_atoms import record_of
@@ -21,7 +21,6 @@ from symsel.data.files.reading import gather, read_files, unpack
 from symsel.data.files.record import Record
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.data.files.sources import find_files
-from symsel.data.problem import Target
 from symsel.data.remarks import name_elements
 from symsel.models.network import Network
 from symsel.selection.comparison import compare_study
@@ -113,7 +112,7 @@ def _as_structures(given: Any, points: int) -> Structures:
     paths = given if isinstance(given, list | tuple) and given else [given]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         found = [file for path in paths for file in find_files(Path(path).absolute())]
-        return read_files(found, ReadOptions(points, ArrayNames())).structures
+        return read_files(found, ReadOptions(points=points)).structures
     placed = [
         (record, 0, "the input", PurePosixPath("structure"), number)
         for number, record in enumerate(_records(given), start=1)

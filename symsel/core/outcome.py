@@ -1,13 +1,16 @@
 """What a finished run hands to criteria: plain, read-only NumPy arrays."""
 
+import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from symsel.core.fields import Field
 from symsel.core.io import write_arrays
 from symsel.core.prose import split_sizes
 from symsel.core.splits import SPLITS, SplitName
@@ -39,18 +42,23 @@ class Lacking(LookupError):
 
 
 class Split:
-    """One split's examples and a model's answers to them, in float64 and the target's unit."""
+    """One split's examples and a model's answers to them, in float64 and the target's unit.
+
+    An example is a structure or, for a per-point target, one labelled point.
+    """
 
     ids: NDArray[np.str_]
     """(n,)"""
     targets: NDArray[Any]
-    """Values as (n, 1), or class indices as (n,)."""
+    """Values as (n, width), or class indices as (n,)."""
     outputs: NDArray[np.float64]
-    """Predictions as (n, 1), or logits as (n, classes)."""
+    """Predictions as (n, width), or logits as (n, classes)."""
     offset: NDArray[np.float64]
     """What the outputs hold beyond the last layer's result: the baseline, or zeros for classes."""
     groups: NDArray[np.str_] | None
     """(n,) Related examples share a name, and are resampled together."""
+    structure_index: NDArray[np.int64] | None
+    """(n,) For a per-point target, which structure each point is in. It is then its group too."""
     hard: bool
     """Whether the outputs only mark the predicted class, and say nothing of confidence."""
 
@@ -63,6 +71,7 @@ class Split:
         features: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        structure_index: ArrayLike | None = None,
         hard: bool = False,
     ) -> None:
         self.ids, self.hard = _read_only(ids, np.str_), bool(hard)
@@ -71,11 +80,15 @@ class Split:
         width = self.outputs.shape[1]
         offset = np.zeros_like(self.outputs) if offset is None else offset
         self.offset = self._rows("offset", offset, width)
+        self.structure_index = (
+            None if structure_index is None else _read_only(structure_index, np.int64)
+        )
         self.groups = None if groups is None else _read_only(groups, np.str_)
         if self.groups is not None and self.groups.shape != self.ids.shape:
             raise ValueError(f"groups has shape {self.groups.shape}, not {self.ids.shape}")
-        self.targets = self._rows("targets", targets, 1)
-        if width > 1:
+        values = np.shape(targets) == self.outputs.shape
+        self.targets = self._rows("targets", targets, width if values else 1)
+        if width > 1 and not values:
             if not np.isin(self.targets, range(width)).all():
                 raise ValueError(f"targets must be class indices below {width}")
             self.targets = _read_only(self.targets[:, 0], np.int64)
@@ -89,7 +102,11 @@ class Split:
     def arrays(self) -> dict[str, Any]:
         """Those that it has."""
         found = {name: getattr(self, name) for name in ("ids", "targets", "outputs", "offset")}
-        optional = {"features": self._features, "groups": self.groups}
+        optional = {
+            "features": self._features,
+            "groups": self.groups,
+            "structure_index": self.structure_index,
+        }
         return found | {name: array for name, array in optional.items() if array is not None}
 
     def changed(self, **parts: Any) -> "Split":
@@ -102,16 +119,21 @@ class Split:
         return len(self.ids)
 
     @property
+    def has_classes(self) -> bool:
+        return self.targets.ndim == 1
+
+    @property
     def independent(self) -> int:
         """How many groups it has, or else examples."""
         return len(self if self.groups is None else np.unique(self.groups))
 
     @property
     def residuals(self) -> NDArray[np.float64]:
-        """(n,) Targets less outputs."""
-        if self.outputs.shape[1] > 1:
+        """Targets less outputs: (n,) for a scalar, and else (n, width)."""
+        if self.has_classes:
             raise ValueError("classes have no residuals; check outcome.task")
-        return (self.targets - self.outputs)[:, 0]
+        residuals = self.targets - self.outputs
+        return residuals[:, 0] if residuals.shape[1] == 1 else residuals
 
     @property
     def log_probabilities(self) -> NDArray[np.float64]:
@@ -144,9 +166,16 @@ class Head:
     """(outputs, d)"""
     bias: NDArray[np.float64]
     """(outputs,)"""
+    equivariant: bool
+    """Whether its weights are shared between the components of each of the target's irreps.
 
-    def __init__(self, weight: ArrayLike, bias: ArrayLike) -> None:
+    The features are then, for each of `target.blocks` in turn, `(components, channels)` laid flat,
+    with the same number of channels for all. Only scalars have a bias.
+    """
+
+    def __init__(self, weight: ArrayLike, bias: ArrayLike, *, equivariant: bool = False) -> None:
         self.weight, self.bias = _read_only(weight), _read_only(bias)
+        self.equivariant = bool(equivariant)
 
     def __call__(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
         return features @ self.weight.T + self.bias
@@ -166,7 +195,7 @@ class Origin(Protocol):
     def seed(self) -> int: ...
 
     @property
-    def structures(self) -> Mapping[SplitName, "Structures"]: ...
+    def structures(self) -> Mapping[str, "Structures"]: ...
 
     def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part: ...
 
@@ -184,13 +213,12 @@ class Outcome:
         val: Split | None,
         test: Split | None,
         head: Head | None = None,
-        unit: str = "",
-        class_names: tuple[str, ...] = (),
+        target: Field | None = None,
         origin: Origin | None = None,
         parameters: int | None = None,
     ) -> None:
         self._train, self._val, self._test, self._head = train, val, test, head
-        self.unit, self.class_names, self._origin = unit, class_names, origin
+        self.target, self._origin = target or Field(""), origin
         self.parameters = parameters
 
     def __repr__(self) -> str:
@@ -201,7 +229,15 @@ class Outcome:
 
     @property
     def task(self) -> Literal["regression", "classification"]:
-        return "classification" if (self._val or self.train).outputs.shape[1] > 1 else "regression"
+        return "classification" if (self._val or self.train).has_classes else "regression"
+
+    @property
+    def unit(self) -> str:
+        return self.target.unit
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.target.classes
 
     @property
     def train(self) -> Split:
@@ -310,6 +346,8 @@ class Outcome:
         arrays["class_names"] = np.array(self.class_names, dtype=str)
         if self._head:
             arrays |= {"head_weight": self._head.weight, "head_bias": self._head.bias}
+            arrays["head_equivariant"] = self._head.equivariant
+        arrays["field"] = json.dumps(asdict(self.target))
         return arrays | ({"parameters": self.parameters} if self.parameters else {})
 
     @classmethod
@@ -320,13 +358,18 @@ class Outcome:
             parts = {k.partition("_")[2]: arrays[k] for k in arrays if k.startswith(f"{name}_")}
             return Split(**parts, hard=arrays["hard"])
 
+        head = None
+        if "head_bias" in arrays:
+            equivariant = arrays.get("head_equivariant", False)
+            head = Head(arrays["head_weight"], arrays["head_bias"], equivariant=equivariant)
+        stated = json.loads(str(arrays.get("field", '{"name": ""}')))
+        stated |= {"unit": str(arrays["unit"]), "classes": tuple(arrays["class_names"].tolist())}
         return cls(
             split("train") if "train_ids" in arrays else None,
             split("val"),
             split("test"),
-            Head(arrays["head_weight"], arrays["head_bias"]) if "head_bias" in arrays else None,
-            str(arrays["unit"]),
-            tuple(arrays["class_names"].tolist()),
+            head,
+            Field(**stated | {"shape": tuple(stated.get("shape", ()))}),
             parameters=int(arrays.get("parameters", 0)) or None,
         )
 

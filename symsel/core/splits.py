@@ -11,7 +11,7 @@ from symsel.core.options import Distinct, Number, Options, Seed, Whole
 
 SplitName = Literal["train", "val", "test"]
 SPLITS: tuple[SplitName, ...] = get_args(SplitName)
-Rows = Mapping[SplitName, NDArray[np.int64]]
+Rows = Mapping[str, NDArray[np.int64]]
 
 FEWEST_EXAMPLES = 2
 MOST_SIZES = 32
@@ -68,6 +68,17 @@ class SplitOptions(Options):
         sizes = asked if isinstance(asked, list) else [asked]
         # Fractions round down, so that any that add up to 1 fit; the nudge keeps 0.29 × 100 at 29.
         return sorted({int(size if size >= 1 else size * total + 1e-9) for size in sizes})
+
+
+def split_of_test_set(name: str) -> str:
+    """What a named test set is called among the splits. With no name it is plain `test`."""
+    return f"test:{name}" if name else "test"
+
+
+def set_name_of(split: str) -> str | None:
+    """Undo `split_of_test_set`. Training and validation are no test sets."""
+    kind, _, name = split.partition(":")
+    return name if kind == "test" else None
 
 
 def split_called(name: str) -> SplitName | None:

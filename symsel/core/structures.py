@@ -1,19 +1,23 @@
 """The one in-memory form of molecules, crystals and point clouds."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from symsel.core.fields import Field
 
 if TYPE_CHECKING:
     from ase import Atoms
 
 NO_ELEMENT = 0
 """The atomic number of a point that is no atom."""
+FIRST_TYPE = 128
+"""Points of unnamed types 0, 1, 2 and so on are kept as atoms whose numbers start here."""
 SMALL_MOLECULE = 64
 """Up to so many atoms, looking at every pair costs less than searching for neighbours."""
 POINTS_IN_A_CHUNK = 2**15
@@ -33,6 +37,8 @@ class Structures:
     """(points, 3)"""
     cells: NDArray[np.float64] | None = None
     """(structures, 3, 3) Lattice vectors as rows, with zeros where it does not repeat."""
+    inputs: Mapping[Field, NDArray[Any]] = field(default_factory=dict)
+    """Whatever else a model is given, with a row for each structure or for each point."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -51,9 +57,10 @@ class Structures:
     def digest(self) -> str:
         """A hash of the content."""
         content = hashlib.sha256("\0".join(self.ids.tolist()).encode())
-        for array in (self.sizes, self.elements, self.positions, self.cells):
+        for array in (self.sizes, self.elements, self.positions, self.cells, *self.inputs.values()):
             if array is not None:
                 content.update(np.ascontiguousarray(array).data)
+        content.update(repr(list(self.inputs)).encode() if self.inputs else b"")
         return content.hexdigest()
 
     @cached_property
@@ -73,13 +80,30 @@ class Structures:
     def are_small_molecules(self) -> bool:
         return not self.is_periodic and int(self.sizes.max()) <= SMALL_MOLECULE
 
-    def select(self, rows: NDArray[np.int64]) -> "Structures":
+    def points_of(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The places of these structures' points."""
         sizes = self.sizes[rows]
         new_starts = np.cumsum(sizes) - sizes
-        points = np.arange(sizes.sum()) + np.repeat(self.starts[rows] - new_starts, sizes)
-        cells = None if self.cells is None else self.cells[rows]
+        return np.arange(sizes.sum()) + np.repeat(self.starts[rows] - new_starts, sizes)
+
+    def values_of(self, of: Field, values: NDArray[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+        """Those of a field's values that belong to these structures."""
+        return values[self.points_of(rows) if of.per_point else rows]
+
+    def select(self, rows: NDArray[np.int64]) -> "Structures":
+        return self.regrouped(rows, self.points_of(rows), self.sizes[rows])
+
+    def regrouped(
+        self, rows: NDArray[np.int64], points: NDArray[np.int64], sizes: NDArray[np.int64]
+    ) -> "Structures":
+        """Structures of `sizes` made of `points`, each with the id and cell of one of `rows`."""
         return Structures(
-            self.ids[rows], sizes, self.elements[points], self.positions.take(points, 0), cells
+            self.ids[rows],
+            sizes,
+            self.elements[points],
+            self.positions.take(points, 0),
+            None if self.cells is None else self.cells[rows],
+            {of: values[points if of.per_point else rows] for of, values in self.inputs.items()},
         )
 
     def chunks(self) -> Iterator[tuple[int, "Structures"]]:
@@ -98,7 +122,23 @@ class Structures:
                 self.positions[start : start + size], matrix.T, out=moved[start : start + size]
             )
         cells = None if self.cells is None else self.cells @ matrices.mT
-        return replace(self, positions=moved, cells=cells)
+        inputs = {
+            each: self.transformed_values(each, values, matrices)
+            for each, values in self.inputs.items()
+        }
+        return replace(self, positions=moved, cells=cells, inputs=inputs)
+
+    def transformed_values(
+        self, of: Field, values: NDArray[Any], matrices: NDArray[np.float64]
+    ) -> NDArray[Any]:
+        """The values of a field on these structures, once they are `transformed`."""
+        return of.transformed(values, matrices[self.batch_index] if of.per_point else matrices)
+
+    def origins(self, of: Field) -> NDArray[np.float64]:
+        """(rows, 3) What a field of positions is measured from: each point, or the centroid."""
+        if of.per_point:
+            return self.positions
+        return np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]
 
     def centred(self) -> "Structures":
         centroids = np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]

@@ -59,6 +59,8 @@ class Score:
     minor: bool = False
     """Kept out of the default table."""
     note: str = ""
+    test_set: str = ""
+    """Which of several named test sets it is on. symsel fills this in."""
     terms: NDArray[np.float64] | None = field(default=None, repr=False)
     """One number per example, whose mean is the value. Ties come from paired differences."""
     replicates: NDArray[np.float64] | None = field(default=None, repr=False)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import find_name
+from symsel.core.fields import Target
 from symsel.core.numerals import are_numbers, to_numbers
 from symsel.core.prose import plural
 from symsel.core.splits import Rows
 from symsel.core.structures import Structures
-from symsel.data.problem import Target
 from symsel.symmetry.groups import Axis
 
 

@@ -12,13 +12,14 @@ import numpy as np
 from pydantic import model_validator
 
 from symsel.core.errors import InputError, SpecError, describe, find_name, suggest
+from symsel.core.fields import Target
 from symsel.core.numerals import GAPS
 from symsel.core.options import Options, SpecErrors, SpecPath
 from symsel.core.prose import first_few, plural, printable
-from symsel.core.splits import SPLITS, SplitName, SplitOptions
+from symsel.core.splits import SPLITS, SplitOptions
 from symsel.core.structures import Structures
 from symsel.data.contents import Contents
-from symsel.data.problem import Labels, Problem, Target
+from symsel.data.problem import Labels, Problem
 from symsel.data.remarks import remarks_on
 from symsel.data.splitting.division import Division, Pool, divide
 from symsel.data.splitting.relations import pool_of
@@ -45,7 +46,7 @@ class Rotation(Options):
 @dataclass(frozen=True, eq=False)
 class _Splits:
     division: Division
-    structures: dict[SplitName, Structures]
+    structures: dict[str, Structures]
 
 
 class Dataset(Options):
@@ -154,7 +155,7 @@ class Dataset(Options):
         problem = Problem(
             target,
             splits.structures,
-            {split: labels[rows[split]] for split in SPLITS},
+            {split: labels[chosen] for split, chosen in rows.items()},
             splits.division.groups,
             contents.isolated.get(target.name, {}),
         )
@@ -194,11 +195,11 @@ class Dataset(Options):
             self._splits[key] = _Splits(division, dict(self._placed(division)))
         return self._splits[key]
 
-    def _placed(self, division: Division) -> Iterator[tuple[SplitName, Structures]]:
-        for stream, split in enumerate(SPLITS):
+    def _placed(self, division: Division) -> Iterator[tuple[str, Structures]]:
+        for stream, split in enumerate(division.rows):
             structures = self.contents.structures.select(division.rows[split])
-            if group := GROUPS.get(getattr(self.rotate, split)):
-                rng = np.random.default_rng([self.split.seed, stream])
+            if group := GROUPS.get(getattr(self.rotate, split.partition(":")[0])):
+                rng = np.random.default_rng([self.split.seed, min(stream, len(SPLITS) - 1)])
                 turns = group.about(self._up).sample(len(structures), rng)
                 structures = structures.transformed(turns)
             yield split, structures

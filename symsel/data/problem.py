@@ -1,7 +1,7 @@
 """One target on one set of splits: all the data that a run needs."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.splits import SPLITS, SplitName
+from symsel.core.fields import Target
+from symsel.core.splits import set_name_of
 from symsel.core.structures import NO_ELEMENT, SMALL_MOLECULE, Structures
 from symsel.data.scaling import Scaling
 from symsel.data.spacing import Spacing
@@ -20,17 +21,6 @@ Labels = NDArray[Any]
 SAMPLE = 256
 ROUNDING = 1e-9
 """What a fit leaves of a target's spread when only rounding is left."""
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    unit: str = ""
-    extensive: bool | None = None
-    """Whether it adds up over the parts of a structure, as an energy does; None to find out."""
-    description: str = ""
-    classes: tuple[str, ...] = ()
-    """The names of its classes; none for regression."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +60,10 @@ class DataShape:
 @dataclass(frozen=True, eq=False)
 class Problem:
     target: Target
-    structures: Mapping[SplitName, Structures]
-    labels: Mapping[SplitName, Labels]
-    groups: Mapping[SplitName, NDArray[np.int64]] = field(default_factory=dict)
+    structures: Mapping[str, Structures]
+    """By split: `train`, `val`, and `test` or one `split_of_test_set(name)` for each."""
+    labels: Mapping[str, Labels]
+    groups: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
     """Related examples share a number. A split whose examples are independent has none."""
     isolated: Mapping[int, float] = field(default_factory=dict)
     """The target's value for a lone atom, by atomic number."""
@@ -99,7 +90,7 @@ class Problem:
             return self
         if count not in self._smaller:
 
-            def cut(arrays: Mapping[SplitName, Labels]) -> dict[SplitName, Labels]:
+            def cut(arrays: Mapping[str, Labels]) -> dict[str, Labels]:
                 return {key: a[:count] if key == "train" else a for key, a in arrays.items()}
 
             train = self.structures["train"].select(np.arange(count))
@@ -130,9 +121,18 @@ class Problem:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the content."""
-        content = hashlib.sha256(repr(sorted(self.isolated.items())).encode())
-        for split in SPLITS:
+        """A hash of all that a training reads. No test set enters it."""
+        return self._digest(("train", "val"), repr(sorted(self.isolated.items())))
+
+    @cached_property
+    def test_digests(self) -> dict[str, str]:
+        """A hash of each test set, by its name, which is empty for the lone one of most data."""
+        names = {split: set_name_of(split) for split in self.structures}
+        return {name: self._digest([split]) for split, name in names.items() if name is not None}
+
+    def _digest(self, splits: Sequence[str], start: str = "") -> str:
+        content = hashlib.sha256(start.encode())
+        for split in splits:
             content.update(self.structures[split].digest.encode())
             content.update(self.labels[split].tobytes())
             content.update(self.groups[split].tobytes() if split in self.groups else b"")

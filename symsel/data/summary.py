@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict
 
 from symsel.core.cache import parse_once
 from symsel.core.digests import code_digest
+from symsel.core.fields import Target
 from symsel.core.options import Options
-from symsel.core.splits import SplitName
-from symsel.data.problem import DataShape, Problem, Target
+from symsel.data.problem import DataShape, Problem
 from symsel.symmetry.groups import Axis
 
 
@@ -22,12 +22,20 @@ class TaskSummary(BaseModel):
     target: Target
     shape: DataShape
     digest: str
-    sizes: dict[SplitName, int]
+    test_digests: dict[str, str]
+    sizes: dict[str, int]
+    """How many structures each split has."""
 
     @classmethod
     def of(cls, problem: Problem) -> "TaskSummary":
-        sizes = {split: len(labels) for split, labels in problem.labels.items()}
-        return cls(target=problem.target, shape=problem.shape, digest=problem.digest, sizes=sizes)
+        sizes = {split: len(structures) for split, structures in problem.structures.items()}
+        return cls(
+            target=problem.target,
+            shape=problem.shape,
+            digest=problem.digest,
+            test_digests=problem.test_digests,
+            sizes=sizes,
+        )
 
 
 class DatasetSummary(BaseModel):

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from symsel.core.errors import InputError
+from symsel.core.fields import NO_CLASS, Target
 from symsel.core.numerals import are_numbers, to_numbers, to_text
 from symsel.core.options import Options, refuse_repeats
 from symsel.core.structures import Structures
-from symsel.data.problem import Labels, Target
+from symsel.data.problem import Labels
 from symsel.data.scaling import Scaling
 
 Task = Literal["regression", "classification"]
 
-NO_CLASS = -1
 CLASS_GAPS = ("", "nan", "n/a", "#n/a")
 MOST_CLASSES = 1_000
 CLEARLY_BETTER, BEYOND_DOUBT = 0.7, 0.1

@@ -113,7 +113,7 @@ def _blind_to_handedness(spec: Spec) -> bool:
 
 def _identity(spec: Spec, outline: TaskSummary, variant: Variant, seed: int) -> str:
     return _digest(
-        data=outline.digest,
+        data=[outline.digest, outline.test_digests],
         target=asdict(replace(outline.target, description="")),
         variant=asdict(variant),
         family=[spec.family.version, spec.family.model_dump(mode="json")],

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symsel.core.outcome import Outcome, Part
-from symsel.core.splits import SplitName
 from symsel.core.structures import Structures
 from symsel.criteria.interface import Criterion
 from symsel.criteria.scoring import apply
@@ -52,7 +51,7 @@ class PlannedRun:
         return self.run.seed
 
     @property
-    def structures(self) -> Mapping[SplitName, Structures]:
+    def structures(self) -> Mapping[str, Structures]:
         return self.problem.structures
 
     def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model":

@@ -6,12 +6,13 @@ import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import numpy as np
 
 from symsel.core.errors import InputError, describe
+from symsel.core.fields import Target
 from symsel.core.outcome import Lacking, Outcome
 from symsel.core.prose import listing, plural, split_sizes
 from symsel.criteria.error import Error
@@ -19,7 +20,6 @@ from symsel.criteria.interface import Criterion, CriterionError, Score
 from symsel.criteria.scoring import apply
 from symsel.data.predictions.alignment import align
 from symsel.data.predictions.external import Predictions
-from symsel.data.problem import Target
 from symsel.execution.machine import library_versions
 from symsel.execution.plan import score_key
 from symsel.spec.loading import criteria_from
@@ -56,7 +56,9 @@ def score_predictions(
     entrants, notes = align(entrants)
     chosen = criteria_from(criteria) if criteria else dict(_installed(notes))
     unit = next((entrant.target.unit for entrant in entrants if entrant.target.unit), "")
-    pairs = [(entrant, entrant.outcome().changed(unit=unit)) for entrant in entrants]
+    pairs = [
+        (each, each.outcome().changed(target=replace(each.target, unit=unit))) for each in entrants
+    ]
     runs = {_identity(*pair): pair for pair in pairs}
     results, left_out = {}, defaultdict(list)
     for criterion in list(chosen):

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from symsel.core.fields import Target
 from symsel.core.prose import listing, plural
 from symsel.criteria.interface import Score
-from symsel.data.problem import Target
 from symsel.selection.agreement import Agreement, agreements
 from symsel.selection.columns import Column, compare_scores
 from symsel.selection.recommendation import (

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from symsel.core.errors import InputError
+from symsel.core.fields import Target
 from symsel.core.prose import first_few, plural, printable, split_sizes
 from symsel.core.structures import Structures
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Problem
 from symsel.data.remarks import name_elements
 from symsel.spec.document import read_value
 from symsel.spec.inference import SMALL, Values, guess_split, guess_targets

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from symsel.core.errors import InputError, find_name, suggest
+from symsel.core.fields import Target
 from symsel.core.prose import listing
-from symsel.data.problem import DataShape, Target
+from symsel.data.problem import DataShape
 from symsel.data.scaling import Scaling
 from symsel.models.family import Variant
 from symsel.symmetry.groups import Group

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from symsel.core.outcome import Head, Outcome, Split
-from symsel.core.splits import SPLITS, SplitName
+from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
 from symsel.data.problem import Problem
 from symsel.data.scaling import Scaling
@@ -61,10 +61,10 @@ class Model:
         return self.head(self.features(structures)) + self._offset(structures)
 
     def outcome(self, problem: Problem) -> Outcome:
-        train, val, test = (self._split(problem, name) for name in SPLITS)
-        return Outcome(train, val, test, self.head, problem.target.unit, problem.target.classes)
+        train, val, test = (self.split(problem, name) for name in SPLITS)
+        return Outcome(train, val, test, self.head, problem.target)
 
-    def _split(self, problem: Problem, name: SplitName) -> Split:
+    def split(self, problem: Problem, name: str) -> Split:
         structures = problem.structures[name]
         features, offset = self.features(structures), self._offset(structures)
         outputs = self.head(features) + offset

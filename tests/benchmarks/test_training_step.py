@@ -12,10 +12,11 @@ import pytest
 import torch
 from ase.build import bulk
 
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS
 from symsel.data.builtin.modelnet import ModelNet40
 from symsel.data.builtin.qm9 import QM9
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Problem
 from symsel.models.batches import Batcher
 from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily

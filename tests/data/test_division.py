@@ -5,10 +5,10 @@ import pytest
 from ase.build import bulk
 
 from symsel.core.errors import InputError
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS, SplitOptions
 from symsel.core.structures import Structures
 from symsel.data.contents import Contents
-from symsel.data.problem import Target
 from symsel.data.splitting.division import Pool, divide
 from symsel.data.splitting.duplicates import NearDuplicates
 from symsel.data.splitting.relations import pool_of

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Problem
 from symsel.data.scaling import Scaling
 from symsel.models.batches import Batcher
 from tests.samples import ELEMENTS, gyration, molecules

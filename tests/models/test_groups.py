@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS
-from symsel.data.problem import DataShape, Problem, Target
+from symsel.data.problem import DataShape, Problem
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS
-from symsel.data.problem import Problem, Target
+from symsel.data.problem import Problem
 from symsel.models.batches import Batcher
 from symsel.models.family import Variant
 from symsel.spec.plugins import FAMILIES

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from symsel.core.errors import SpecError
+from symsel.core.fields import Target
 from symsel.core.options import Number, Seed
-from symsel.core.splits import SPLITS
+from symsel.core.splits import SPLITS, Rows
 from symsel.core.structures import Structures
 from symsel.data.builtin.generators import GENERATORS, Array
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
-from symsel.data.problem import Target
 
 CUTS = (8_000, 10_000)
 STRUCTURES = 12_000
@@ -68,7 +68,7 @@ class Generated(Dataset):
             elements[real].astype(np.uint8),
             positions[real],
         )
-        official = dict(zip(SPLITS, np.split(rows, CUTS), strict=True))
+        official: Rows = dict(zip(SPLITS, np.split(rows, CUTS), strict=True))
         return Contents(structures, labels, official, usual=list(TRUE_GROUPS))
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from symsel.core.errors import InputError, SpecError, suggest
+from symsel.core.fields import Target
 from symsel.core.options import Count, Names
 from symsel.core.splits import Rows
 from symsel.core.structures import NO_ELEMENT, Structures
@@ -18,7 +19,6 @@ from symsel.data.builtin.modelnet_download import LAYOUTS, download, download_fo
 from symsel.data.builtin.modelnet_layouts import MOST_POINTS, Shapes, find_reader
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
-from symsel.data.problem import Target
 
 PAPER_SEED = 42
 PAPER_VALIDATION = 2468

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from symsel.core.cache import Arrays, parse_once
 from symsel.core.errors import InputError, describe
+from symsel.core.fields import Target
 from symsel.core.splits import SPLITS, Rows
 from symsel.core.structures import Structures
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
-from symsel.data.problem import Target
 
 FILES = "qm9_part*.csv"
 MOLECULES = 130_831
@@ -50,7 +50,9 @@ class QM9(Dataset):
     def read(self) -> Contents:
         files = self.sources()
         arrays = parse_once("qm9-1", files, lambda: _parse(files))
-        structures = Structures(*(arrays[key] for key in ("ids", "sizes", "elements", "positions")))
+        structures = Structures(
+            arrays["ids"], arrays["sizes"], arrays["elements"], arrays["positions"]
+        )
         labels = {
             target: values * (MEV_PER_HARTREE if column.endswith("_au") else 1.0)
             for (column, target), values in zip(COLUMNS.items(), arrays["labels"].T, strict=True)

@@ -3,21 +3,19 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from symsel.core.errors import InputError, SpecError, find_name
+from symsel.core.fields import Target
 from symsel.core.numerals import are_numbers, to_text
-from symsel.core.options import Count, SpecPath
+from symsel.core.options import SpecPath
 from symsel.core.prose import plural
 from symsel.core.splits import splits_called
 from symsel.core.structures import Structures
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
-from symsel.data.files.arrays import ArrayNames
 from symsel.data.files.formats import ReadOptions, class_listings
 from symsel.data.files.isolated import isolated_atoms, lone_values
 from symsel.data.files.joining import Join, join, table_beside
@@ -26,15 +24,13 @@ from symsel.data.files.reading import Reading, read_files
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.data.files.sources import find_files
 from symsel.data.files.tables import CsvTable
-from symsel.data.problem import Target
 from symsel.data.targets import interpret, unlabelled
 
-USUAL_POINTS = 1024
 UNLIKE_SIZES = 4
 """The ratio of large to small radii past which shapes are taken to come in units of their own."""
 
 
-class Files(Dataset):
+class Files(Dataset, ReadOptions):
     """Your own molecules, crystals or shapes; a spec that gives only a `path` gets this."""
 
     name: str = "files"
@@ -43,9 +39,7 @@ class Files(Dataset):
     """A CSV file of targets."""
     id: str | None = None
     """Its column that names the structures."""
-    arrays: ArrayNames = ArrayNames()
     skip_unlabelled: bool = False
-    points: Annotated[Count, Field(ge=4, le=100_000)] | None = None
     rescale: bool | None = None
     """Whether each shape is scaled to radius 1."""
 
@@ -110,7 +104,7 @@ class Files(Dataset):
                     stated.append(split)
                 elif seen[file] != split:
                     raise InputError(f"{file} is given for both {seen[file]} and {split}")
-        reading = read_files(found, ReadOptions(self.points or USUAL_POINTS, self.arrays))
+        reading = read_files(found, self)
         splits = np.array(stated)[reading.files]
         if self.path.all:
             splits = np.array([split_in(PurePosixPath(path)) for path in reading.paths.tolist()])

@@ -4,14 +4,15 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import numpy as np
+from pydantic import Field
 
 from symsel.core.io import read_arrays
+from symsel.core.options import Count, Options
 from symsel.data.files import sources
 from symsel.data.files.arrays import ArrayNames, has_positions, hdf5_groups, records_in
 from symsel.data.files.other_atoms import read_with_ase
@@ -21,21 +22,27 @@ from symsel.data.files.shapes import MESH_SUFFIXES, read_points, sample_mesh
 from symsel.data.files.sources import Source
 from symsel.data.files.xyz import read_xyz
 
+USUAL_POINTS = 1024
 CLASS_NAMES = "shape_names.txt"
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    points: int
+class ReadOptions(Options):
+    """The options of `dataset` that say how its files are read."""
+
+    arrays: ArrayNames = ArrayNames()
+    points: Annotated[Count, Field(ge=4, le=100_000)] | None = None
     """Drawn from a mesh, and the most that are kept of a cloud."""
-    arrays: ArrayNames
+
+    @property
+    def most_points(self) -> int:
+        return self.points or USUAL_POINTS
 
 
 def records_of(source: Source, options: ReadOptions) -> Iterator[Record]:
     suffix = source.plain_name.suffix.lower()
     with source.open() as stream:
         if suffix in MESH_SUFFIXES:
-            yield Record(sample_mesh(stream.read(), suffix[1:], options.points))
+            yield Record(sample_mesh(stream.read(), suffix[1:], options.most_points))
         elif suffix in (".npz", ".npy", *sources.HDF5_SUFFIXES):
             seekable = stream if stream.seekable() else io.BytesIO(stream.read())
             yield from _from_arrays(seekable, suffix, options.arrays, _class_names(source))

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, model_validator
 
+from symsel.core.fields import Target
 from symsel.core.options import Options, SpecPath
 from symsel.core.splits import Rows, rows_by_split, split_called
 from symsel.data.files.reading import Reading
-from symsel.data.problem import Target
 
 FOLDER_KEY = "class"
 

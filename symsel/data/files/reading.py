@@ -6,7 +6,7 @@ import sys
 import tarfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from symsel.core.cache import Arrays, parse_once
 from symsel.core.errors import InputError, describe, find_name
+from symsel.core.fields import Field
 from symsel.core.io import ZIP_DAMAGE
 from symsel.core.numerals import to_text
 from symsel.core.structures import Structures
@@ -48,16 +49,22 @@ class Reading:
     records: NDArray[np.int64]
     """These two for each structure: its source, and its place there, from 1."""
 
+    arrays: Mapping[Field, NDArray[Any]] = field(default_factory=dict)
+    """The keys that are given for each point, or are several numbers, in their stored shapes."""
+
     def place(self, row: int) -> str:
         return f"{self.labels[self.sources[row]]}: record {self.records[row]:,}"
 
 
 def read_files(found: Found, options: ReadOptions) -> Reading:
     files = [file for file, _ in found]
-    settings = options, [(str(file), str(name)) for file, name in found]
+    settings = (
+        options.model_dump(include=set(ReadOptions.model_fields)),
+        [(str(file), str(name)) for file, name in found],
+    )
 
     def parse() -> Arrays:
-        arrays = gather(_records(found, options), options.points)
+        arrays = gather(_records(found, options), options.most_points)
         reading = unpack(arrays)
         check_structures(reading.structures, reading.place)
         return arrays
@@ -162,14 +169,16 @@ def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
 
 def unpack(arrays: Arrays) -> Reading:
     keys, units, misfits, has_forces = json.loads(arrays["about"].item())
-    parts = (arrays[key] for key in ("ids", "sizes", "elements", "positions"))
+    ids, sizes, elements, positions = map(
+        arrays.__getitem__, ("ids", "sizes", "elements", "positions")
+    )
     return Reading(
-        Structures(*parts, cells=arrays.get("cells")),  # type: ignore[misc]
+        Structures(ids, sizes, elements, positions, arrays.get("cells")),
         {key: arrays[f"column{place}"] for place, key in enumerate(keys)},
         units,
         misfits,
         has_forces,
-        *(arrays[key] for key in ("labels", "paths", "files", "sources", "records")),
+        **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records")},  # type: ignore[arg-type]
     )
 
 

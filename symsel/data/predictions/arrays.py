@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import suggest
+from symsel.core.fields import Target
 from symsel.core.numerals import to_text
 from symsel.core.outcome import Head, Split
 from symsel.core.prose import first_few
 from symsel.core.splits import SPLITS, SplitName, split_called
 from symsel.data.predictions.external import Predictions, row_names
-from symsel.data.problem import Target
 
 Arrays = Mapping[str, NDArray[Any]]
 Floats = NDArray[np.float64]

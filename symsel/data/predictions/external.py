@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
+from symsel.core.fields import Target
 from symsel.core.outcome import Head, Outcome, Split
 from symsel.core.splits import SplitName
-from symsel.data.problem import Target
 
 HALVING_SEED = 0
 
@@ -29,8 +29,7 @@ class Predictions:
     @classmethod
     def of(cls, model: str, outcome: Outcome, *, seed: int = 0) -> "Predictions":
         head = outcome.head if outcome.has("head") else None
-        target = Target("", outcome.unit, classes=outcome.class_names)
-        return cls(model, model, outcome.splits, head, target, seed, outcome.parameters)
+        return cls(model, model, outcome.splits, head, outcome.target, seed, outcome.parameters)
 
     @property
     def width(self) -> int:
@@ -51,8 +50,7 @@ class Predictions:
             val,
             test,
             self.head,
-            self.target.unit,
-            self.target.classes,
+            self.target,
             parameters=self.parameters,
         )
 

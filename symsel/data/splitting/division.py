@@ -31,7 +31,7 @@ class Pool:
 @dataclass(frozen=True, eq=False)
 class Division:
     rows: Rows
-    groups: Mapping[SplitName, Indices]
+    groups: Mapping[str, Indices]
     """Only for the splits in which some examples share one."""
     notes: list[str]
 
@@ -46,7 +46,7 @@ def divide(options: SplitOptions, pool: Pool) -> Division:
         sharing = [split for split in FIRST_TO_CHOOSE if sources[split] == source]
         rows |= _cut(members, _counts(options, sharing, len(members), pool), pool)
     notes = list(_part_twins(rows, sources, pool.twins)) if pool.twins else []
-    groups = {}
+    groups: dict[str, Indices] = {}
     for split in SPLITS:
         if len(rows[split]) < FEWEST_EXAMPLES:
             why = "once related structures are kept together"
