@@ -10,7 +10,6 @@ from typing import Any
 
 from study.audit import Audit, Truth, choosing_scores, one_of_each
 from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
-from symsel.execution.plan import Run
 from symsel.execution.study import progress_console
 from symsel.selection.columns import Column, error_column, evidence_column
 from symsel.selection.comparison import TargetComparison, compare_study
@@ -20,6 +19,7 @@ from symsel.spec.plugins import CRITERIA
 from symsel.spec.schema import Spec
 from symsel.store import Study
 from symsel.store.records import SCREENING_CRITERION
+from symsel.training.trial import Trial
 
 Row = dict[str, Any]
 
@@ -61,7 +61,7 @@ def _audits(
     truth: Truth,
     screened: TargetComparison,
     short: TargetComparison,
-    runs: Sequence[Run],
+    runs: Sequence[Trial],
     studies: tuple[Study, Study],
 ) -> Iterator[Audit]:
     (trained, cut_short), target = studies, truth.block.target.name
@@ -86,7 +86,7 @@ def _audits(
     yield truth.audit_pick("always equivariant", fullest, cost=0)
 
 
-def _trainings(truth: Truth, runs: Sequence[Run], study: Study) -> Iterator[Row]:
+def _trainings(truth: Truth, runs: Sequence[Trial], study: Study) -> Iterator[Row]:
     for model, run in {run.model: run for run in runs}.items():
         seconds = [(model, record_of(r.id, study).cpu_seconds) for r in runs if r.model == model]
         yield {
@@ -100,7 +100,7 @@ def _trainings(truth: Truth, runs: Sequence[Run], study: Study) -> Iterator[Row]
         }
 
 
-def _cut_to_screen(spec: Spec, runs: Sequence[Run], study: Study) -> Iterator[Run]:
+def _cut_to_screen(spec: Spec, runs: Sequence[Trial], study: Study) -> Iterator[Trial]:
     """With the epochs that a screen of its target alone would buy."""
     _, budget = _screen_seconds(study, SCREENING_CRITERION)
     for run in runs:

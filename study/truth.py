@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from symsel.execution.plan import Run, expand
+from symsel.execution.plan import expand
 from symsel.execution.study import Execution, complete, progress_console
 from symsel.spec.schema import Spec
 from symsel.store import Study
 from symsel.store.records import TrainingRecord
+from symsel.training.trial import Trial
 
 RATES = (0.015, 0.04)
 SHORT, LONG = 20, 80
@@ -16,7 +17,7 @@ SHORT, LONG = 20, 80
 SEEDS = (0, 1)
 
 
-def fair_runs(spec: Spec, study: Study) -> tuple[list[Run], list[Run]]:
+def fair_runs(spec: Spec, study: Study) -> tuple[list[Trial], list[Trial]]:
     """The first seed's trials, and every seed's run with the recipe that those chose."""
     first = expand(replace(spec, seeds=SEEDS[:1])).runs
     short = train(
@@ -33,13 +34,13 @@ def fair_runs(spec: Spec, study: Study) -> tuple[list[Run], list[Run]]:
     )
 
 
-def varied(spec: Spec, run: Run, *, seed: int | None = None, **recipe: float) -> Run:
+def varied(spec: Spec, run: Trial, *, seed: int | None = None, **recipe: float) -> Trial:
     seeds = (run.seed if seed is None else seed,)
     plan = expand(replace(spec, seeds=seeds, recipe=run.recipe.model_copy(update=recipe)))
     return next(each for each in plan.runs if (each.target, each.model) == (run.target, run.model))
 
 
-def train(spec: Spec, study: Study, runs: Iterable[Run]) -> list[Run]:
+def train(spec: Spec, study: Study, runs: Iterable[Trial]) -> list[Trial]:
     """And score them by the spec's criteria."""
     plan = replace(expand(spec), runs=list(runs))
     complete(plan, study, progress_console(), Execution(device="cpu"))
@@ -52,7 +53,7 @@ def record_of(identity: str, study: Study) -> TrainingRecord:
     return record
 
 
-def best_recipes(runs: Sequence[Run], study: Study) -> list[Run]:
+def best_recipes(runs: Sequence[Trial], study: Study) -> list[Trial]:
     rivals = defaultdict(list)
     for run in runs:
         rivals[run.target, run.model].append(run)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from symsel.criteria.error import Error
 from symsel.criteria.interface import Criterion
-from symsel.execution.plan import Plan, Run
+from symsel.execution.plan import Plan
 from symsel.store import REFERENCE, TRAINING, RunFolder, Study
+from symsel.training.trial import Trial
 
 Criteria = Mapping[str, tuple[str, Criterion]]
 """Each with its name, by what its scores are kept by."""
@@ -16,7 +17,7 @@ Criteria = Mapping[str, tuple[str, Criterion]]
 class Step:
     """Training a run, or scoring it by one criterion."""
 
-    run: Run
+    run: Trial
     folder: RunFolder
     name: str = TRAINING
     key: str = TRAINING
@@ -27,7 +28,7 @@ class Step:
 class Task:
     """One run, and the criteria that it is to be scored by."""
 
-    run: Run
+    run: Trial
     folder: RunFolder
     criteria: Criteria
 

@@ -12,40 +12,16 @@ from symsel.core.digests import code_digest
 from symsel.criteria.interface import Criterion
 from symsel.data.problem import Problem
 from symsel.data.summary import TaskSummary
-from symsel.models.family import Family, Variant
+from symsel.models.family import Variant
 from symsel.spec.schema import Spec
-from symsel.symmetry.groups import Group
 from symsel.training import recipe as recipes
-from symsel.training.recipe import Recipe
-
-
-@dataclass(frozen=True)
-class Run:
-    """One training: a target, a model and a seed."""
-
-    id: str
-    target: str
-    model: str
-    seed: int
-    variant: Variant
-    family: Family
-    recipe: Recipe
-    parameters: int
-    train_size: int
-
-    @property
-    def group(self) -> Group | None:
-        return self.variant.group
-
-    @property
-    def augmented(self) -> bool:
-        return self.variant.name in self.recipe.augmented
+from symsel.training.trial import Candidate, Trial
 
 
 @dataclass(frozen=True)
 class Plan:
     spec: Spec
-    runs: list[Run]
+    runs: list[Trial]
     score_keys: Mapping[str, str]
     """For each criterion, what its scores are kept by."""
     notes: Sequence[str] = ()
@@ -60,11 +36,11 @@ class Plan:
     def tasks(self) -> Mapping[str, TaskSummary]:
         return self.spec.dataset.summary.tasks
 
-    def cost(self, run: Run) -> float:
+    def cost(self, run: Trial) -> float:
         shape = self.tasks[run.target].shape
         return run.recipe.epochs * run.train_size * run.family.cost(run.variant, shape)
 
-    def label(self, run: Run) -> str:
+    def label(self, run: Trial) -> str:
         seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
         size = (
             f", {run.train_size:,} examples"
@@ -82,9 +58,8 @@ def expand(spec: Spec) -> Plan:
         ):
             identity = _identity(spec, outline, variant, seed)
             sizes = count_parameters(variant, outline.shape), outline.sizes["train"]
-            runs.append(
-                Run(identity, target, model, seed, variant, spec.family, spec.recipe, *sizes)
-            )
+            candidate = Candidate(model, spec.family, variant, spec.recipe)
+            runs.append(Trial(identity, target, candidate, seed, *sizes))
     keys = {name: score_key(name, criterion) for name, criterion in spec.criteria.items()}
     return Plan(spec, runs, keys)
 

@@ -14,11 +14,11 @@ from symsel.criteria.interface import Criterion
 from symsel.criteria.scoring import apply
 from symsel.data.problem import Problem
 from symsel.execution.machine import library_versions
-from symsel.execution.plan import Run
 from symsel.models.family import Variant
 from symsel.store import REFERENCE, RunFolder
 from symsel.store.records import Design, TrainingRecord
 from symsel.symmetry.groups import GROUPS, Group
+from symsel.training.trial import Trial
 
 if TYPE_CHECKING:
     from symsel.training.model import Model
@@ -30,7 +30,7 @@ Progress = Callable[[float], None]
 class PlannedRun:
     """A run with its data and its folder; also the `Origin` of its outcome."""
 
-    run: Run
+    run: Trial
     problems: Mapping[str, Problem]
     folder: RunFolder
 
@@ -61,7 +61,8 @@ class PlannedRun:
         if invariant:
             largest = next(group for name, group in GROUPS.items() if name in run.family.groups)
             group = largest.about(self.group.axis or "z")
-            run = replace(run, variant=Variant("invariant", group.with_reflections, group))
+            variant = Variant("invariant", group.with_reflections, group)
+            run = replace(run, candidate=replace(run.candidate, variant=variant))
         return Model.fresh(run, self.problem, seed=seed)
 
     def save_scores(self, key: str, criterion: Criterion, outcome: Outcome) -> None:

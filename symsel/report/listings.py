@@ -12,14 +12,15 @@ from tabulate import tabulate
 from symsel.core.errors import InputError
 from symsel.core.prose import printable
 from symsel.execution.backlog import Step, trains
-from symsel.execution.plan import Plan, Run
+from symsel.execution.plan import Plan
 from symsel.execution.status import RunStatus
 from symsel.report.terminal import WIDTH
 from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Registry, package_of
+from symsel.training.trial import Trial
 
 
 def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
-    def state(run: Run) -> str:
+    def state(run: Trial) -> str:
         if run.id not in missing:
             return "done"
         steps = missing[run.id]

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from symsel.execution.plan import Run
 from symsel.models.batches import Batch
+from symsel.training.trial import Trial
 
 
 def augmented(
-    batches: Iterable[Batch], run: Run, rng: np.random.Generator, *, examples: int, device: str
+    batches: Iterable[Batch], run: Trial, rng: np.random.Generator, *, examples: int, device: str
 ) -> Iterator[Batch]:
     """One epoch's batches as `run` sees them. All its moves go to the device at once."""
     recipe = run.recipe

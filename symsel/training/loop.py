@@ -14,12 +14,12 @@ from torch import Tensor
 from symsel.core.errors import StepError
 from symsel.core.splits import SplitName
 from symsel.data.problem import Problem
-from symsel.execution.plan import Run
 from symsel.models.batches import Batcher
 from symsel.training.augmentation import augmented
 from symsel.training.checkpoint import History, Position, restore, snapshot
 from symsel.training.model import Model, pooled_features
 from symsel.training.stepper import Stepper
+from symsel.training.trial import Trial
 
 FIRST_CHECKPOINT = 5
 """Seconds."""
@@ -34,7 +34,7 @@ class Checkpoints:
 
 
 def train(
-    run: Run,
+    run: Trial,
     problem: Problem,
     *,
     device: str = "cpu",

@@ -14,10 +14,10 @@ from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
 from symsel.data.problem import Problem
 from symsel.data.scaling import Scaling
-from symsel.execution.plan import Run
 from symsel.models.batches import Batcher
 from symsel.models.network import Network
 from symsel.training.processor import fast_products
+from symsel.training.trial import Trial
 
 WITHOUT_GRADIENTS = 3
 
@@ -31,7 +31,7 @@ class Model:
     batch_size: int
 
     @classmethod
-    def fresh(cls, run: Run, problem: Problem, *, seed: int) -> "Model":
+    def fresh(cls, run: Trial, problem: Problem, *, seed: int) -> "Model":
         network = run.family.build(run.variant, problem.shape, seed=seed)
         scaling = problem.scaling(per_element=run.recipe.baseline == "per-element")
         return cls(network, problem.shape.elements, scaling, run.recipe.batch_size)

@@ -17,7 +17,6 @@ from symsel.criteria.prior_evidence import PriorEvidence
 from symsel.criteria.symmetry import Symmetry
 from symsel.data.problem import Problem
 from symsel.execution.draws import Draw
-from symsel.execution.plan import Run
 from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
@@ -25,6 +24,7 @@ from symsel.symmetry.groups import GROUPS
 from symsel.training import tangent
 from symsel.training.gradients import gradients
 from symsel.training.recipe import Recipe
+from symsel.training.trial import Candidate, Trial
 from tests.pooled import Pooled
 from tests.samples import (
     classifier_outcome,
@@ -51,7 +51,9 @@ def draw(family=IRREPS, name="equivariant", classes=0, structures=None, scale=1,
     problem = Problem(target, dict.fromkeys(SPLITS, structures), dict.fromkeys(SPLITS, labels))
     variant = Variant(name, GROUPS[group], GROUPS[group])
     return Draw(
-        Run("", "y", name, 3, variant, family, Recipe(), 0, len(labels)), {"y": problem}, None
+        Trial("", "y", Candidate(name, family, variant, Recipe()), 3, 0, len(labels)),
+        {"y": problem},
+        None,
     )
 
 
