@@ -1,21 +1,21 @@
-"""Eigenvalues of a whole network's Gauss-Newton matrix, through laplace-torch."""
+"""Eigenvalues of a whole network's Gauss-Newton matrix, JᵀΛJ.
 
-from collections import Counter
-from functools import reduce
-from threading import RLock
-from typing import TYPE_CHECKING, Any
+J is the Jacobian of the outputs, and Λ = R Rᵀ the likelihood's curvature, which reads no label.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from laplace import DiagLaplace, FunctionalLaplace, KronLaplace
-from laplace.curvature import CurvlinopsGGN
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, TensorDataset
-from tqdm import tqdm
 
 from symsel import CriterionError, Structures
-from symsel.training.gradients import NUMBERS_AT_ONCE, gradients
+from symsel.training.gradients import gradients
 from symsel.training.model import Model
 
 if TYPE_CHECKING:
@@ -24,96 +24,97 @@ if TYPE_CHECKING:
 LARGEST_JACOBIAN = 2**26
 LARGEST_KERNEL = 6_000
 
-# laplace-torch's hidden progress bars would make a semaphore, which a worker then leaks.
-tqdm.set_lock(RLock())
-
-
-class _ByRow(nn.Module):
-    """laplace-torch feeds a network one tensor, so this one takes the structures' rows."""
-
-    def __init__(self, model: Model, structures: Structures) -> None:
-        super().__init__()
-        self.network, self.batcher = model.network.eval(), model.batcher(structures)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return self.network(self.batcher.take(rows.long().numpy()))
-
-
-class _Jacobians(CurvlinopsGGN):
-    """Its own take time as the square of the batch, and need networks that torch.func can trace."""
-
-    model: _ByRow
-
-    def jacobians(self, x: Any, enable_backprop: bool = False) -> tuple[Tensor, Tensor]:
-        network, batch = self.model.network, self.model.batcher.take(x.numpy())
-        parts = [part for _, part in gradients(network, batch, range(network.head.out_features))]
-        with torch.no_grad():
-            return torch.cat(parts), network(batch)
-
 
 def curvature(model: Model, structures: Structures, structure: "Structure") -> NDArray[np.float64]:
-    if structure != "diagonal":
-        model.network.double()
-    wrapped, count = _ByRow(model, structures), len(structures)
-    outputs = model.network.head.out_features
-    numbers = outputs * sum(weight.numel() for weight in wrapped.parameters())
-    likelihood = "regression" if outputs == 1 else "classification"
-
-    def fitted(approximation: Any, batch_size: int) -> Any:
-        # The matrix does not depend on the labels.
-        labels = (
-            torch.zeros(count, 1).to(model.network.head.weight)
-            if outputs == 1
-            else torch.zeros(count).long()
-        )
-        approximation.fit(DataLoader(TensorDataset(torch.arange(count), labels), batch_size))
-        return approximation
-
+    model.network.eval()
     if structure == "diagonal":
-        at_once = min(max(NUMBERS_AT_ONCE // numbers, 1), 4 * model.batch_size)
-        values = fitted(DiagLaplace(wrapped, likelihood, backend=_Jacobians), at_once).H
-    elif structure == "kronecker":
-        _check_factorises(wrapped, count)
-        blocks = fitted(KronLaplace(wrapped, likelihood), model.batch_size).H.eigenvalues
-        values = torch.cat([reduce(torch.outer, factors).flatten() for factors in blocks])
+        values = sum(rows.square().sum(dim=0).double() for rows in _jacobians(model, structures))
     else:
-        if count * outputs > LARGEST_KERNEL:
-            most = LARGEST_KERNEL // outputs
-            raise CriterionError(f"the function-space form takes at most 'examples: {most}' here")
-        approximation = FunctionalLaplace(wrapped, likelihood, count, backend=_Jacobians)
-        values = _through_kernel(fitted(approximation, max(LARGEST_JACOBIAN // numbers, 1)))
-    return values.detach().double().clamp(min=0).numpy()
+        model.network.double()
+        values = (_kronecker if structure == "kronecker" else _function_space)(model, structures)
+    return np.asarray(values).clip(min=0)
 
 
-@torch.no_grad()
-def _through_kernel(fitted: Any) -> Tensor:
-    """With Λ = R Rᵀ the likelihood's curvature, JᵀΛJ and Rᵀ J Jᵀ R have the same eigenvalues."""
-    if fitted.n_outputs == 1:
-        return torch.linalg.eigvalsh(fitted.K_MM)
-    shares = torch.cat([fitted.model(rows) for rows, _ in fitted.train_loader]).softmax(dim=1)
-    roots = (torch.eye(fitted.n_outputs) - shares[:, :, None]) * shares.sqrt()[:, None]
-    kernel = fitted.K_MM.view(*shares.shape, *shares.shape)
-    weighted = torch.einsum("iac,iajb,jbd->icjd", roots, kernel, roots)
-    return torch.linalg.eigvalsh(weighted.reshape(fitted.K_MM.shape))
+def _roots(model: Model, outputs: Tensor) -> Tensor:
+    """(examples, outputs, outputs) R for each example."""
+    identity = torch.eye(outputs.shape[1]).to(outputs)
+    if model.scaling:
+        return identity.expand(len(outputs), -1, -1)
+    probabilities = outputs.detach().softmax(dim=1)
+    return (identity - probabilities[:, :, None]) * probabilities.sqrt()[:, None]
 
 
-@torch.no_grad()
-def _check_factorises(wrapped: _ByRow, count: int) -> None:
-    """Kronecker factors are sound for a linear layer that meets each structure exactly once."""
-    met: Counter[nn.Module] = Counter()
-    layers = {name: m for name, m in wrapped.network.named_modules() if list(m.parameters(False))}
+def _jacobians(model: Model, structures: Structures) -> Iterator[Tensor]:
+    """The rows of RᵀJ, a few at a time."""
+    network = model.network
+    for batch in model.batcher(structures).by_size(model.batch_size):
+        outputs = range(network.head.out_features)
+        if model.scaling:
+            yield from (part.flatten(0, 1) for _, part in gradients(network, batch, outputs))
+            continue
+        with torch.no_grad():
+            roots = dict(zip(batch.rows.tolist(), _roots(model, network(batch)), strict=True))
+        for rows, part in gradients(network, batch, outputs):
+            yield (torch.stack([roots[row] for row in rows.tolist()]).mT @ part).flatten(0, 1)
 
-    def tally(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        met[layer] += inputs[0].shape[:-1].numel()
 
-    linear = (layer for layer in layers.values() if isinstance(layer, nn.Linear))
-    hooks = [layer.register_forward_pre_hook(tally) for layer in linear]
-    rows = torch.arange(min(count, 8))
-    wrapped(rows)
-    for hook in hooks:
-        hook.remove()
-    if any(met[layer] != len(rows) for layer in layers.values()):
-        raise CriterionError(
-            "the Kronecker form is unsound for this network, whose weights are shared between "
-            "points or lie outside linear layers; use 'structure: diagonal' or 'function-space'"
-        )
+def _function_space(model: Model, structures: Structures) -> Tensor:
+    """JᵀΛJ and Rᵀ J Jᵀ R have the same eigenvalues. Only two blocks of J are held at once."""
+    count, outputs = len(structures), model.network.head.out_features
+    if count * outputs > LARGEST_KERNEL:
+        most = LARGEST_KERNEL // outputs
+        raise CriterionError(f"the function-space form takes at most 'examples: {most}' here")
+    numbers = outputs * sum(weight.numel() for weight in model.network.parameters())
+    size = max(LARGEST_JACOBIAN // numbers, 1)
+
+    def block(start: int) -> tuple[slice, Tensor]:
+        chosen = structures.select(np.arange(start, min(start + size, count)))
+        places = slice(start * outputs, (start + size) * outputs)
+        return places, torch.cat(list(_jacobians(model, chosen)))
+
+    kernel = torch.zeros(count * outputs, count * outputs, dtype=torch.float64)
+    for first, second in combinations_with_replacement(range(0, count, size), 2):
+        rows, left = block(second)
+        if first == second:
+            columns, right = rows, left
+        kernel[rows, columns] = left @ right.T
+    return torch.linalg.eigvalsh(kernel, UPLO="L")
+
+
+@torch.enable_grad()
+def _kronecker(model: Model, structures: Structures) -> Tensor:
+    """Each layer's block is taken as (mean of input products) ⊗ (sum of gradient products)."""
+    layers = [layer for layer in model.network.modules() if list(layer.parameters(False))]
+    calls: dict[nn.Module, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+
+    def record(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        calls[layer].append((inputs[0].detach().reshape(-1, inputs[0].shape[-1]).clone(), output))
+        return output.clone()  # The next layer may work in place.
+
+    of_inputs: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(()))
+    of_gradients: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(()))
+    with ExitStack() as hooks:
+        for layer in filter(lambda layer: isinstance(layer, nn.Linear), layers):
+            hooks.enter_context(layer.register_forward_hook(record))
+        for batch in model.batcher(structures).by_size(model.batch_size):
+            calls.clear()
+            outputs = model.network(batch)
+            if any(sum(len(rows) for rows, _ in calls[layer]) != len(outputs) for layer in layers):
+                raise CriterionError(
+                    "the Kronecker form is unsound for this network, whose weights are shared "
+                    "between points or lie outside linear layers; use 'structure: diagonal' or "
+                    "'function-space'"
+                )
+            met = [(layer, *call) for layer in layers for call in calls[layer]]
+            for layer, rows, _ in met:
+                of_inputs[layer] = of_inputs[layer] + rows.T @ rows / len(structures)
+            for root in _roots(model, outputs).unbind(dim=2):
+                found = torch.autograd.grad(outputs, [m[2] for m in met], root, retain_graph=True)
+                for (layer, *_), gradient in zip(met, found, strict=True):
+                    rows = gradient.reshape(-1, gradient.shape[-1])
+                    of_gradients[layer] = of_gradients[layer] + rows.T @ rows
+    values = []
+    for layer in layers:
+        left, right = (torch.linalg.eigvalsh(each[layer]) for each in (of_gradients, of_inputs))
+        values += [torch.outer(left, right).flatten(), *[left] * (layer.bias is not None)]
+    return torch.cat(values)

@@ -16,7 +16,7 @@ Structure = Literal["diagonal", "function-space", "kronecker"]
 
 
 class NetworkLaplace(Criterion):
-    """Laplace evidence over all weights, with curvature from laplace-torch."""
+    """Laplace evidence over all weights, with Gauss-Newton curvature."""
 
     needs = ("train", "structures", "model")
 
