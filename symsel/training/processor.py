@@ -10,6 +10,8 @@ import torch
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 2**30
+OLD_MMAP_LIMIT = 2**25
+"""The largest threshold that glibc accepts up to 2.34, and the most that it chooses by itself."""
 
 
 @contextmanager
@@ -27,8 +29,11 @@ def fast_products() -> Iterator[None]:
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, which must then zero them at every step."""
     if platform.libc_ver()[0] == "glibc":
-        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, KEPT_BYTES)
+        # Setting either option freezes the mmap threshold, at first a mere 128 KiB.
+        mallopt = ctypes.CDLL(None).mallopt
+        if mallopt(M_MMAP_THRESHOLD, OLD_MMAP_LIMIT):
+            mallopt(M_MMAP_THRESHOLD, KEPT_BYTES)  # An older glibc ignores this one.
+            mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
 @cache

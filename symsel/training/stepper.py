@@ -87,5 +87,5 @@ def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]
         torch.optim.AdamW(
             rest(matrices), lr=rate, betas=BETAS_BESIDE_MUON, weight_decay=decay, fused=True
         ),
-        Muon(matrices, lr=rate, weight_decay=decay),
+        *([Muon(matrices, lr=rate, weight_decay=decay)] if matrices else []),
     ]

@@ -29,6 +29,14 @@ def predictions(run, problem):
     return train(run, problem)[0].predict(problem.structures["test"])
 
 
+def test_a_network_with_no_hidden_matrices_trains(planned, monkeypatch):
+    run, problem = planned("plain", "training.epochs=2")
+    network = run.family.build(run.variant, problem.shape, seed=0)
+    monkeypatch.setattr(type(network), "hidden_matrices", lambda _: [])
+    first, second = train(run, problem)[1].train_loss
+    assert second < first
+
+
 def test_a_seed_repeats_to_the_bit_and_another_does_not(planned):
     first = predictions(*planned("augment"))
     torch.manual_seed(123)
