@@ -1,15 +1,15 @@
 """Contract checks for plugin authors. Each is one line in a test, and raises `AssertionError`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
 from symsel.core.fields import Target
-from symsel.core.outcome import Head, Outcome, Split
+from symsel.core.outcome import Head, Lacking, Outcome, Part, Split
 from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
 from symsel.criteria.interface import Criterion, Score
@@ -18,8 +18,14 @@ from symsel.data.dataset import Dataset
 from symsel.data.files.checks import check_structures
 from symsel.data.problem import Problem
 from symsel.data.targets import Task
+from symsel.execution.plan import Run
 from symsel.models.family import VARIANTS, Family, Variant
-from symsel.symmetry.groups import GROUPS
+from symsel.models.irreps.family import IrrepsFamily
+from symsel.symmetry.groups import GROUPS, Group
+from symsel.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from symsel.training.model import Model
 
 SIZE_GAP = 0.25
 CLEARLY_MOVES = 1e-6
@@ -28,9 +34,32 @@ CLEARLY_MOVES = 1e-6
 def check_criterion(criterion: Criterion, on: Outcome | Task = "regression") -> None:
     """Well-formed, repeatable scores, of which only those on `test` depend on test labels.
 
-    Given a task, it makes a small outcome of that kind.
+    Given a task, it makes a small outcome of that kind, with molecules and a network if the
+    criterion asks for them. One that needs no training is also tried as `screen` would use it.
+
+    >>> from symsel.criteria.error import Error
+    >>> check_criterion(Error(), "classification")
     """
-    outcome = on if isinstance(on, Outcome) else _linear_outcome(1 if on == "regression" else 3)
+    if isinstance(on, Outcome):
+        _check_scores(criterion, on)
+        return
+    if on not in get_args(Task):
+        raise ValueError(f"'on' should be an outcome, 'regression' or 'classification', not {on!r}")
+    classes = ("a", "b", "c") if on == "classification" else ()
+    try:
+        _check_scores(criterion, _linear_outcome(classes))
+    except Lacking:
+        _check_scores(criterion, _SmallRun.of(classes).outcome())
+    if not criterion.needs_training:
+        run = _SmallRun.of(classes)
+        untrained = run.outcome().trivial().changed(val=None, test=None)
+        try:
+            _check_scores(criterion, untrained.changed(origin=replace(run, trained=False)))
+        except Lacking as error:
+            raise AssertionError(f"it sets needs_training = False, but {error}") from error
+
+
+def _check_scores(criterion: Criterion, outcome: Outcome) -> None:
     relabelled = outcome
     if outcome.has("held_out"):
         others = np.resize(outcome.val.targets[:7], outcome.test.targets.shape)
@@ -76,7 +105,9 @@ def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
 
     `tolerance` is relative, in float64; raise it for a network that is only nearly equivariant.
     """
-    problem = Problem(Target("y", extensive=True), dict.fromkeys(SPLITS, _molecules()), {})
+    problem = Problem(
+        Target("y", extensive=True), dict.fromkeys(SPLITS, _molecules(np.arange(1, 9))), {}
+    )
     for group in (GROUPS[name] for name in family.groups):
         sizes = {}
         for name in VARIANTS:
@@ -133,10 +164,55 @@ def _laws(
     yield not unused, f"has weights that nothing reads: {unused}"
 
 
-def _molecules() -> Structures:
-    rng, sizes = np.random.default_rng(0), np.arange(1, 9)
+@dataclass(frozen=True)
+class _SmallRun:
+    """The origin of an outcome on random molecules. Its first weights stand for trained ones."""
+
+    problem: Problem
+    trained: bool = True
+    group: Group = GROUPS["O3"]
+    augmented: bool = False
+    seed: int = 0
+
+    @classmethod
+    def of(cls, classes: tuple[str, ...]) -> "_SmallRun":
+        structures, labels = {}, {}
+        for seed, name in enumerate(SPLITS):
+            structures[str(name)] = _molecules(np.arange(48) % 6 + 2, seed)
+            radii = structures[name].radii()
+            ranks = radii.argsort().argsort()
+            labels[str(name)] = ranks * len(classes) // len(ranks) if classes else radii
+        return cls(Problem(Target("y", extensive=False, classes=classes), structures, labels))
+
+    @property
+    def structures(self) -> Mapping[str, Structures]:
+        return self.problem.structures
+
+    def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part:
+        return work()
+
+    def model(self) -> "Model":
+        if not self.trained:
+            raise Lacking("model")
+        return self.fresh_model(self.seed)
+
+    def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model":
+        from symsel.training.model import Model
+
+        family = IrrepsFamily(family="irreps", irreps="4x0e + 2x1o", layers=2, features=8)
+        variant = Variant("invariant" if invariant else "equivariant", self.group, self.group)
+        run = Run("", "y", variant.name, seed, variant, family, Recipe(), 0, 0)
+        return Model.fresh(run, self.problem, seed=seed)
+
+    def outcome(self) -> Outcome:
+        return self.model().outcome(self.problem).changed(origin=self)
+
+
+def _molecules(sizes: NDArray[np.int64], seed: int = 0) -> Structures:
+    rng = np.random.default_rng(seed)
     elements = rng.choice([1, 6, 8], sizes.sum()).astype(np.uint8)
-    return Structures(sizes.astype(str), sizes, elements, rng.normal(size=(sizes.sum(), 3)))
+    ids = np.arange(len(sizes)).astype(str)
+    return Structures(ids, sizes, elements, rng.normal(size=(sizes.sum(), 3)))
 
 
 def _reversed(structures: Structures) -> Structures:
@@ -146,8 +222,8 @@ def _reversed(structures: Structures) -> Structures:
     )
 
 
-def _linear_outcome(width: int) -> Outcome:
-    rng = np.random.default_rng(0)
+def _linear_outcome(classes: tuple[str, ...]) -> Outcome:
+    rng, width = np.random.default_rng(0), len(classes) or 1
     head = Head(rng.normal(size=(width, 5)), rng.normal(size=width))
     splits = []
     for _ in SPLITS:
@@ -158,7 +234,7 @@ def _linear_outcome(width: int) -> Outcome:
             Split(ids=np.arange(200), targets=targets, outputs=head(features), features=features)
         )
     train, val, test = splits
-    return Outcome(train, val, test, head, Target("y", classes=tuple("abc"[: width * (width > 1)])))
+    return Outcome(train, val, test, head, Target("y", classes=classes))
 
 
 def _equal(one: Score, other: Score) -> bool:

@@ -33,10 +33,22 @@ class Pretender(IrrepsFamily):
         return super().blueprint(replace(variant, name="plain"), shape)
 
 
-@pytest.mark.parametrize("name", [*DEFAULT_CRITERIA, "laplace"])
+@pytest.mark.parametrize("name", [*DEFAULT_CRITERIA, "laplace", "symmetry", "prior_evidence"])
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_built_in_criteria_keep_the_contract(name, task):
     check_criterion(CRITERIA.find(name)(), task)
+
+
+def test_a_criterion_that_claims_to_need_no_training_is_held_to_it():
+    class Boastful(Criterion):
+        needs_training = False
+
+        def score(self, outcome):
+            outputs = outcome.model().predict(outcome.structures("train"))
+            yield Score("spread", outputs.std(), better=None, split="train")
+
+    with pytest.raises(AssertionError, match="needs_training = False, but it needs the model"):
+        check_criterion(Boastful())
 
 
 def test_built_in_families_keep_the_contract():
