@@ -11,7 +11,14 @@ if TYPE_CHECKING:
     from symsel.core.fields import Field, Target
     from symsel.core.outcome import Head, Outcome, Split
     from symsel.core.structures import Structures
-    from symsel.criteria.interface import Criterion, CriterionError, Curve, Score, bootstrap
+    from symsel.criteria.interface import (
+        Criterion,
+        CriterionError,
+        Curve,
+        NotApplicable,
+        Score,
+        bootstrap,
+    )
     from symsel.data.contents import Contents
     from symsel.data.dataset import Dataset
     from symsel.data.problem import DataShape
@@ -31,6 +38,7 @@ __all__ = [
     "Field",
     "Head",
     "InputError",
+    "NotApplicable",
     "Outcome",
     "Result",
     "Score",
@@ -50,7 +58,7 @@ __all__ = [
 # Each name is imported on first use, so that commands start at once and most never load torch.
 _MODULES = {
     "api.commands": "compare read run screen",
-    "criteria.interface": "Criterion CriterionError Curve Score bootstrap",
+    "criteria.interface": "Criterion CriterionError Curve NotApplicable Score bootstrap",
     "data.contents": "Contents",
     "data.dataset": "Dataset",
     "data.problem": "DataShape",

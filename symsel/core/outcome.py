@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
@@ -59,6 +60,10 @@ class Split:
     """(n,) Related examples share a name, and are resampled together."""
     structure_index: NDArray[np.int64] | None
     """(n,) For a per-point target, which structure each point is in. It is then its group too."""
+    point_index: NDArray[np.int64] | None
+    """(n,) For a per-point target, each point's place among all the points of the split."""
+    sizes: NDArray[np.int64] | None
+    """(n,) For a per-structure target, how many points each structure has, if that is known."""
     hard: bool
     """Whether the outputs only mark the predicted class, and say nothing of confidence."""
 
@@ -72,6 +77,8 @@ class Split:
         offset: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         structure_index: ArrayLike | None = None,
+        point_index: ArrayLike | None = None,
+        sizes: ArrayLike | None = None,
         hard: bool = False,
     ) -> None:
         self.ids, self.hard = _read_only(ids, np.str_), bool(hard)
@@ -80,12 +87,12 @@ class Split:
         width = self.outputs.shape[1]
         offset = np.zeros_like(self.outputs) if offset is None else offset
         self.offset = self._rows("offset", offset, width)
-        self.structure_index = (
-            None if structure_index is None else _read_only(structure_index, np.int64)
+        self.structure_index = self._optional("structure_index", structure_index, np.int64)
+        self.point_index = self._optional("point_index", point_index, np.int64)
+        self.sizes = self._optional("sizes", sizes, np.int64)
+        self.groups = self._optional(
+            "groups", structure_index if groups is None else groups, np.str_
         )
-        self.groups = None if groups is None else _read_only(groups, np.str_)
-        if self.groups is not None and self.groups.shape != self.ids.shape:
-            raise ValueError(f"groups has shape {self.groups.shape}, not {self.ids.shape}")
         values = np.shape(targets) == self.outputs.shape
         self.targets = self._rows("targets", targets, width if values else 1)
         if width > 1 and not values:
@@ -106,6 +113,8 @@ class Split:
             "features": self._features,
             "groups": self.groups,
             "structure_index": self.structure_index,
+            "point_index": self.point_index,
+            "sizes": self.sizes,
         }
         return found | {name: array for name, array in optional.items() if array is not None}
 
@@ -122,10 +131,15 @@ class Split:
     def has_classes(self) -> bool:
         return self.targets.ndim == 1
 
+    @cached_property
+    def group_index(self) -> NDArray[np.int64] | None:
+        """(n,) The place of each example's group among the sorted names."""
+        return None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
     @property
     def independent(self) -> int:
         """How many groups it has, or else examples."""
-        return len(self if self.groups is None else np.unique(self.groups))
+        return len(self if self.group_index is None else np.bincount(self.group_index))
 
     @property
     def residuals(self) -> NDArray[np.float64]:
@@ -141,6 +155,14 @@ class Split:
         if self.hard:
             raise Lacking("probabilities")
         return log_softmax(self.outputs)
+
+    def _optional(
+        self, name: str, values: ArrayLike | None, dtype: DTypeLike
+    ) -> NDArray[Any] | None:
+        array = None if values is None else _read_only(values, dtype)
+        if array is not None and array.shape != self.ids.shape:
+            raise ValueError(f"{name} has shape {array.shape}, not {self.ids.shape}")
+        return array
 
     def _rows(self, name: str, values: ArrayLike, width: int | None = None) -> NDArray[np.float64]:
         # Always two axes, since (n,) less (n, 1) would silently be (n, n).

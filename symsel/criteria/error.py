@@ -1,50 +1,76 @@
 """Predictive error."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel import Criterion, Outcome, Score, Split
+from symsel import Criterion, Field, Outcome, Score, Split
 from symsel.core.splits import SplitName
+
+Array = NDArray[np.float64]
 
 
 class Error(Criterion):
-    """MAE and RMSE, or accuracy and balanced accuracy, on every split."""
+    """MAE, RMSE and mean distance, or accuracy and mean IoU, on every split."""
+
+    any_target = True
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
+        scores = _errors if outcome.task == "regression" else _accuracies
         for name, split in outcome.splits.items():
-            if outcome.task == "regression":
-                yield from _errors(split, name, outcome.unit)
-            else:
-                yield from _accuracies(split, name)
+            yield from scores(split, name, outcome.target)
 
 
-def _errors(split: Split, name: SplitName, unit: str) -> Iterator[Score]:
-    errors = np.abs(split.residuals)
-    yield Score.mean("mae", errors, better="lower", split=name, unit=unit)
-    yield Score.resampled(
-        "rmse", _root_mean, errors**2, better="lower", split=name, unit=unit, minor=True
+def _errors(split: Split, name: SplitName, target: Field) -> Iterator[Score]:
+    errors = split.targets - split.outputs
+    absolute, squared = np.abs(errors).mean(axis=1), (errors**2).mean(axis=1)
+    mean = partial(Score.mean, better="lower", split=name, unit=target.unit)
+    if not target.is_invariant:  # The MAE of components changes with the frame, and this does not.
+        yield mean("mean_distance", np.linalg.norm(errors, axis=1))
+    yield mean("mae", absolute, minor=name == "train" and not target.is_invariant)
+    yield Score.from_sums(
+        "rmse",
+        lambda sums: np.sqrt(sums[0] / sums[1]),
+        np.column_stack([squared, np.ones(len(split))]),
+        split.group_index,
+        better="lower",
+        split=name,
+        unit=target.unit,
+        minor=name == "train" or target.is_invariant,
     )
+    if target.extensive and not target.per_point and split.sizes is not None:
+        unit = target.unit and f"{target.unit}/atom"
+        yield mean("mae_per_atom", absolute / split.sizes, unit=unit, minor=True)
 
 
-def _root_mean(squares: NDArray[np.float64]) -> float:
-    return float(np.sqrt(squares.mean()))
+def _accuracies(split: Split, name: SplitName, target: Field) -> Iterator[Score]:
+    from scipy.sparse import csr_array, hstack
 
-
-def _accuracies(split: Split, name: SplitName) -> Iterator[Score]:
-    right = split.outputs.argmax(axis=1) == split.targets
-
-    def mean_recall(rows: NDArray[np.int64]) -> float:
-        """Over the classes that these rows hold."""
-        counts, hits = (
-            np.bincount(split.targets[rows]),
-            np.bincount(split.targets[rows], right[rows]),
-        )
-        return float(np.mean(hits[counts > 0] / counts[counts > 0]))
-
-    rows = np.arange(len(split))
+    predicted, rows = split.outputs.argmax(axis=1), np.arange(len(split))
+    right = predicted == split.targets
+    marks = [(right, predicted), (np.ones(len(split)), split.targets), (~right, predicted)]
+    table = hstack(
+        [csr_array((ones, (rows, classes)), split.outputs.shape) for ones, classes in marks]
+    )
+    from_counts = partial(
+        Score.from_sums, table=table, groups=split.group_index, better="higher", split=name
+    )
     yield Score.mean("accuracy", right, better="higher", split=name, minor=name == "train")
-    yield Score.resampled(
-        "balanced_accuracy", mean_recall, rows, better="higher", split=name, minor=True
-    )
+    yield from_counts("balanced_accuracy", _mean_recall, minor=True)
+    if target.per_point:
+        yield from_counts("mean_iou", _mean_iou, minor=name == "train")
+
+
+def _mean_recall(counts: Array) -> float:
+    """Over the classes that occur."""
+    hits, labelled, _ = counts.reshape(3, -1)
+    return float(np.mean(hits[labelled > 0] / labelled[labelled > 0]))
+
+
+def _mean_iou(counts: Array) -> float:
+    """Over the classes that occur or are predicted."""
+    hits, labelled, false_positives = counts.reshape(3, -1)
+    union = labelled + false_positives
+    return float(np.mean(hits[union > 0] / union[union > 0]))

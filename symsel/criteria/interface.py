@@ -1,7 +1,7 @@
 """What a criterion is, and what it yields."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -21,6 +21,14 @@ RESAMPLES = 400
 
 class CriterionError(StepError):
     """A criterion cannot score this outcome, for the reason given."""
+
+
+class NotApplicable(CriterionError):
+    """A criterion has no meaning for this kind of target. That is a result, and no failure.
+
+    >>> print(NotApplicable("classes have no residuals"))
+    classes have no residuals
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +111,32 @@ class Score:
         again = partial(bootstrap, statistic, rows)
         return cls(name, statistic(rows), replicates=again(), resample=again, **details)
 
+    @classmethod
+    def from_sums(
+        cls,
+        name: str,
+        statistic: Callable[[NDArray[np.float64]], Any],
+        table: Any,
+        groups: Groups,
+        **details: Any,
+    ) -> "Score":
+        """A statistic of the column sums of a dense or sparse table with a row for each example.
+
+        Each group is summed once, so resampling takes no longer for groups of many examples.
+
+        >>> table = [[9.0, 1.0], [41.0, 1.0]]
+        >>> def root_mean(sums): return (sums[0] / sums[1]) ** 0.5
+        >>> Score.from_sums("rmse", root_mean, table, None, better="lower", split="val").value
+        5.0
+        """
+        from scipy.sparse import csr_array
+
+        table = csr_array(table, dtype=np.float64)
+        index = group_numbers(count := table.shape[0], groups)
+        sums = table.T @ csr_array((np.ones(count), (np.arange(count), index)))
+        replicates = np.array([statistic(sums @ counts) for counts in resample_counts(index)])
+        return cls(name, statistic(sums.sum(axis=1)), replicates=replicates, **details)
+
     def by_groups(self, groups: Groups) -> "Score":
         """With the uncertainty of examples that are independent only between groups."""
         if groups is None:
@@ -126,6 +160,8 @@ class Criterion(Options):
     """What it reads beyond held-out targets and outputs. Without that, it is left out."""
     needs_training: ClassVar[bool] = True
     """False if training labels, structures and fresh models will do. `screen` can then use it."""
+    any_target: ClassVar[bool] = False
+    """True if it handles targets with several components, and targets for each point."""
 
     @abstractmethod
     def score(self, outcome: Outcome) -> Iterable[Score]: ...
@@ -139,12 +175,20 @@ def bootstrap(
     The resamples depend on the number of rows and their groups alone, so two models' are paired.
     """
     rows = np.asarray(examples)
-    rng = np.random.default_rng(len(rows))
-    if groups is None or len(groups) != len(rows):
-        chosen = (rng.integers(len(rows), size=len(rows)) for _ in range(RESAMPLES))
-    else:
-        names, numbers = np.unique(groups, return_inverse=True)
-        count, everyone = len(names), np.arange(len(rows))
-        draws = (rng.integers(count, size=count) for _ in range(RESAMPLES))
-        chosen = (everyone.repeat(np.bincount(draw, minlength=count)[numbers]) for draw in draws)
+    index, everyone = group_numbers(len(rows), groups), np.arange(len(rows))
+    chosen = (everyone.repeat(counts[index]) for counts in resample_counts(index))
     return np.array([statistic(rows[resample]) for resample in chosen], dtype=np.float64)
+
+
+def group_numbers(count: int, groups: Groups) -> NDArray[np.int64]:
+    """Each example's group, numbered from 0. Without groups, each example is its own."""
+    if groups is None or len(groups) != count:
+        return np.arange(count)
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def resample_counts(index: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+    """How often each group is drawn in each resample, given the `group_numbers`."""
+    rng, count = np.random.default_rng(len(index)), int(index.max()) + 1
+    for _ in range(RESAMPLES):
+        yield np.bincount(rng.integers(count, size=count), minlength=count)

@@ -8,6 +8,7 @@ from statistics import fmean
 from symsel.core.fields import Target
 from symsel.core.prose import listing, plural
 from symsel.criteria.interface import Score
+from symsel.criteria.scoring import why_not_applicable
 from symsel.selection.agreement import Agreement, agreements
 from symsel.selection.columns import Column, compare_scores
 from symsel.selection.recommendation import (
@@ -52,6 +53,8 @@ class TargetComparison:
     train_size: int | None = None
     smaller: Sequence["TargetComparison"] = ()
     """The same comparison at each lesser training size."""
+    not_applicable: Collection[tuple[str, str]] = ()
+    """The criteria that have no meaning for this target, each with its reason."""
 
     @property
     def sizes(self) -> list["TargetComparison"]:
@@ -75,6 +78,7 @@ class _Result:
     scores: Mapping[str, list[Score]]
     reference: list[Score] | None
     gaps: Sequence[str]
+    not_applicable: Sequence[tuple[str, str]] = ()
 
 
 def compare_study(
@@ -93,7 +97,14 @@ def compare_study(
         check_deciding_score(columns, by)
     # A score that met only some of the models says nothing of how well it chooses.
     whole = [[column for column in block.columns if block.is_whole(column)] for block in blocks]
-    return Comparison(manifest, blocks, agreements(whole))
+    notes = [*manifest.notes, *_not_applicable_notes(blocks)]
+    return Comparison(manifest.model_copy(update={"notes": notes}), blocks, agreements(whole))
+
+
+def _not_applicable_notes(blocks: Sequence[TargetComparison]) -> Iterator[str]:
+    for pair in dict.fromkeys(pair for block in blocks for pair in block.not_applicable):
+        targets = [f"'{block.target.name}'" for block in blocks if pair in block.not_applicable]
+        yield f"criterion '{pair[0]}' does not apply to {listing(targets)}: {pair[1]}."
 
 
 def _block(
@@ -135,6 +146,7 @@ def _block(
         unfinished,
         screened,
         entries[0].train_size,
+        not_applicable=[pair for result in runs for pair in result.not_applicable],
     )
 
 
@@ -150,17 +162,21 @@ def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
 
     if (training := folder.training()) is None and manifest.command == "run":
         return _Result(entry, None, {}, None, [gap("training", TRAINING)])
-    scores, gaps = {}, []
+    scores: dict[str, list[Score]] = {}
+    gaps, not_applicable = [], []
     for criterion, key in manifest.score_keys.items():
         if (stored := folder.scores(key)) is None:
             gaps.append(gap(f"criterion '{criterion}'", key))
+        elif reason := why_not_applicable(stored):
+            scores[criterion] = []
+            not_applicable.append((criterion, reason))
         else:
             scores[criterion] = stored
     if (reference := folder.scores(REFERENCE)) is None and not (
         gaps or manifest.command == "screen"
     ):
         gaps.append(gap("the trivial predictor", REFERENCE))
-    return _Result(entry, training, scores, reference, gaps)
+    return _Result(entry, training, scores, reference, gaps, not_applicable)
 
 
 def _summarise(seeds: Sequence[_Result]) -> ModelSummary:
