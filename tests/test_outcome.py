@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 
 from symsel import Score, Split
-from symsel.criteria.error import Error
-from tests.samples import linear_outcome, scores_of
 
 
 def split(**changes):
@@ -31,13 +29,6 @@ def test_a_wrong_shape_is_refused(part):
 def test_a_criterion_cannot_change_the_arrays(part):
     with pytest.raises(ValueError, match="read-only"):
         getattr(split(), part)[0] = 0
-
-
-def test_the_trivial_predictor_is_the_offset_plus_the_training_mean():
-    outcome = linear_outcome(0, shift=100)
-    left = outcome.test.targets - outcome.test.offset
-    expected = np.abs(left - (outcome.train.targets - outcome.train.offset).mean()).mean()
-    assert scores_of(Error(), outcome.trivial())["mae", "test"].value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("wrong", [{"better": "less"}, {"split": "valid"}, {"unit": 3}])

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from symsel.core.constants import Loss, best_constant, mean_loss
 from symsel.core.fields import Field
 from symsel.core.io import write_arrays
+from symsel.core.irreps import SCALAR, Array
 from symsel.core.prose import split_sizes
 from symsel.core.splits import SPLITS, SplitName
 
@@ -337,21 +339,47 @@ class Outcome:
         """The mean of the training targets less their offset."""
         return float((self.train.targets - self.train.offset).mean())
 
-    def trivial(self, *, with_offset: bool = True) -> "Outcome":
-        """The outcome with no network: the offset and the mean, or the classes' shares.
+    def trivial(self, *, with_offset: bool = True, squared: bool = False) -> "Outcome":
+        """The outcome with no network: the offset plus a constant, or the classes' shares.
 
-        Those come from the training split, or where there is none from validation.
+        The constant is the median, or for `squared` errors the mean, of the training split (or
+        where there is none, of validation). Only a label's scalar part gets one, since any other
+        would depend on the frame. The offset's scalar part is left out if the constant does
+        better alone on training or validation data, as it does where the offset fits noise.
         """
         known = self._train or self.val
+        removed = np.zeros((known.outputs.shape[1],) * 2)
         if self.task == "classification":
-            bias = np.log(np.bincount(known.targets, minlength=known.outputs.shape[1]) + 0.5)
+            bias = np.log(np.bincount(known.targets, minlength=len(removed)) + 0.5)
         else:
-            bias = np.mean(known.targets - known.offset * with_offset)
+            removed, bias = self._trivial_fit(with_offset, squared)
         splits = {
-            str(name): split.changed(outputs=split.offset * with_offset + bias, features=None)
+            str(name): split.changed(
+                outputs=split.offset - split.offset @ removed + bias, features=None
+            )
             for name, split in self.splits.items()
         }
         return self.changed(**splits, head=None, origin=None)
+
+    def _trivial_fit(self, with_offset: bool, squared: bool) -> tuple[Array, Array]:
+        """A projector onto the part of the offset that is left out, and the constant."""
+        known = [split for split in (self._train, self._val) if split]
+        scalars = whole = np.eye(known[0].outputs.shape[1])
+        loss: Loss = "absolute"
+        if not self.target.is_invariant:
+            directions = self.target.blocks.get(SCALAR, whole[:, :0, None])[:, :, 0]
+            scalars, loss = directions @ directions.T, "distance"
+        loss = "squared" if squared else loss
+
+        def fit(removed: Array) -> tuple[Array, Array, Array]:
+            left = [split.targets - (split.offset - split.offset @ removed) for split in known]
+            constant = best_constant(left[0], loss, scalars)
+            return removed, constant, np.array([mean_loss(each - constant, loss) for each in left])
+
+        if not with_offset:
+            return fit(whole)[:2]
+        kept, dropped = fit(0 * whole), fit(scalars)
+        return (kept if (kept[2] <= dropped[2]).all() else dropped)[:2]
 
     def save(self, file: str | Path) -> None:
         """As a prediction file, for `symsel compare`."""

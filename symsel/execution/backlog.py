@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from symsel.criteria.error import Error
 from symsel.criteria.interface import Criterion
+from symsel.criteria.trivial import TrivialError
 from symsel.execution.plan import Plan
 from symsel.store import REFERENCE, TRAINING, RunFolder, Study
 from symsel.training.trial import Trial
@@ -47,7 +47,7 @@ class Task:
 
 def tasks_of(plan: Plan, study: Study) -> Iterator[Task]:
     """The longest first, so that no worker is left with one at the end."""
-    criteria: dict[str, tuple[str, Criterion]] = {REFERENCE: (REFERENCE, Error())}
+    criteria: dict[str, tuple[str, Criterion]] = {REFERENCE: (REFERENCE, TrivialError())}
     criteria |= {key: (name, plan.spec.criteria[name]) for name, key in plan.score_keys.items()}
     for run in sorted(plan.runs, key=plan.cost, reverse=True):
         yield Task(run, study.run(run.id), criteria)

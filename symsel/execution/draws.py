@@ -47,7 +47,7 @@ class Draw(PlannedRun):
             offset=offset,
             groups=problem.groups.get("train"),
         )
-        untrained = Outcome(train, None, None, None, target).trivial()
+        untrained = Outcome(train, None, None, None, target).trivial(squared=True)
         return untrained.changed(origin=self, parameters=self.run.parameters)
 
 

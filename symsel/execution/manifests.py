@@ -46,4 +46,4 @@ def _trivial(outline: TaskSummary, plan: Plan) -> str:
     if outline.target.classes:
         return "commonest class"
     by_element = plan.spec.recipe.baseline == "per-element" and not outline.shape.is_cloud
-    return "per-element fit" if by_element else "training mean"
+    return "per-element fit" if by_element else "training median"

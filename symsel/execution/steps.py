@@ -15,7 +15,7 @@ from symsel.criteria.scoring import apply
 from symsel.data.problem import Problem
 from symsel.execution.machine import library_versions
 from symsel.models.family import Variant
-from symsel.store import REFERENCE, RunFolder
+from symsel.store import RunFolder
 from symsel.store.records import Design, TrainingRecord
 from symsel.symmetry.groups import GROUPS, Group
 from symsel.training.trial import Trial
@@ -115,8 +115,7 @@ class StoredRun(PlannedRun):
         self.folder.save_training(record, model.outcome(self.problem), weights)
 
     def score(self, key: str, criterion: Criterion) -> None:
-        outcome = self.outcome()
-        self.save_scores(key, criterion, outcome.trivial() if key == REFERENCE else outcome)
+        self.save_scores(key, criterion, self.outcome())
 
     def outcome(self) -> Outcome:
         return self.folder.outcome().changed(origin=self, parameters=self.run.parameters)

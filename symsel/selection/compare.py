@@ -15,9 +15,9 @@ from symsel.core.errors import InputError, describe
 from symsel.core.fields import Target
 from symsel.core.outcome import Lacking, Outcome
 from symsel.core.prose import listing, plural, split_sizes
-from symsel.criteria.error import Error
 from symsel.criteria.interface import Criterion, CriterionError, Score
 from symsel.criteria.scoring import apply
+from symsel.criteria.trivial import TrivialError
 from symsel.data.predictions.alignment import align
 from symsel.data.predictions.external import Predictions
 from symsel.execution.machine import library_versions
@@ -74,7 +74,7 @@ def score_predictions(
         notes.append(f"{first} is left out: {why}.{likewise}")
     manifest = _manifest(runs, chosen, notes, name or study.folder.resolve().name)
     # Each model has an offset of its own, so the reference that they share can use none.
-    reference = apply(Error(), pairs[0][1].trivial(with_offset=False))
+    reference = apply(TrivialError(with_offset=False), pairs[0][1])
     with study.writing("compare"):
         for identity, (_, outcome) in runs.items():
             folder = study.run(identity)
@@ -157,7 +157,7 @@ def _manifest(
         },
         versions=library_versions(),
         targets=[target],
-        trivial_predictors={target.name: "commonest class" if width > 1 else f"{known} mean"},
+        trivial_predictors={target.name: "commonest class" if width > 1 else f"{known} median"},
         score_keys={key: score_key(key, criterion) for key, criterion in criteria.items()},
         runs=[
             RunEntry(
