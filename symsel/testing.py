@@ -18,11 +18,11 @@ from symsel.data.dataset import Dataset
 from symsel.data.files.checks import check_structures
 from symsel.data.problem import Problem
 from symsel.data.targets import Task
-from symsel.execution.plan import Run
 from symsel.models.family import VARIANTS, Family, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.symmetry.groups import GROUPS, Group
 from symsel.training.recipe import Recipe
+from symsel.training.trial import Candidate, Trial
 
 if TYPE_CHECKING:
     from symsel.training.model import Model
@@ -201,8 +201,8 @@ class _SmallRun:
 
         family = IrrepsFamily(family="irreps", irreps="4x0e + 2x1o", layers=2, features=8)
         variant = Variant("invariant" if invariant else "equivariant", self.group, self.group)
-        run = Run("", "y", variant.name, seed, variant, family, Recipe(), 0, 0)
-        return Model.fresh(run, self.problem, seed=seed)
+        trial = Trial("", "y", Candidate(variant.name, family, variant, Recipe()), seed, 0, 0)
+        return Model.fresh(trial, self.problem, seed=seed)
 
     def outcome(self) -> Outcome:
         return self.model().outcome(self.problem).changed(origin=self)
