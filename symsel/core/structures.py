@@ -158,15 +158,19 @@ class Structures:
         return np.maximum.reduceat(np.linalg.norm(self.centred().positions, axis=1), self.starts)
 
     def to_atoms(self) -> list["Atoms"]:
-        """As ASE's objects, with each id in `info`."""
+        """As ASE's objects, with each id in `info`. An unnamed type is X, with the array `type`."""
         from ase import Atoms
 
         cells = np.zeros((len(self), 3, 3)) if self.cells is None else self.cells
         parts = (np.split(array, self.starts[1:]) for array in (self.elements, self.positions))
-        return [
-            Atoms(numbers=elements, positions=xyz, cell=cell, pbc=cell.any(1), info={"id": name})
-            for name, cell, elements, xyz in zip(self.ids.tolist(), cells, *parts, strict=True)
-        ]
+        frames = []
+        for name, cell, elements, xyz in zip(self.ids.tolist(), cells, *parts, strict=True):
+            types = np.maximum(elements.astype(int) - FIRST_TYPE, -1)
+            numbers = np.where(types < 0, elements, NO_ELEMENT)
+            frames.append(Atoms(numbers, xyz, cell=cell, pbc=cell.any(1), info={"id": name}))
+            if (types >= 0).any():
+                frames[-1].new_array("type", types)
+        return frames
 
     def species(self, elements: tuple[int, ...]) -> NDArray[np.int64]:
         """(points,) The place of each point's element within the sorted `elements`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symsel.core.prose import first_few, listing
+from symsel.core.structures import FIRST_TYPE
 from symsel.data.problem import Problem
 
 FEW_VALUES = 20
@@ -40,4 +41,6 @@ def looks_like_class_numbers(values: np.ndarray) -> bool:
 def name_elements(numbers: list[int]) -> str:
     from ase.data import chemical_symbols
 
-    return listing([chemical_symbols[number] for number in numbers])
+    return listing(
+        [chemical_symbols[n] if n < FIRST_TYPE else f"type {n - FIRST_TYPE}" for n in numbers]
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
-from symsel.core.structures import Structures
+from symsel.core.structures import FIRST_TYPE, Structures
 from symsel.data.neighbours import find_edges
 from symsel.data.spacing import Spacing
 
@@ -20,9 +20,7 @@ def check_structures(structures: Structures, place: Callable[[int], str]) -> Non
     def refuse(rows: NDArray[np.bool_] | np.bool_, problem: str) -> None:
         if rows.any():
             others = f" (and so do {rows.sum() - 1:,} more)" if rows.sum() > 1 else ""
-            raise InputError(
-                f"{place(int(rows.argmax()))}: it {problem}{others}; mend or remove it"
-            )
+            raise InputError(f"{place(int(rows.argmax()))}: it {problem}{others}; fix or remove it")
 
     refuse(structures.sizes == 0, "has no atoms or points, or is cut short")
     unsound = ~(np.abs(structures.positions) < FARTHEST).all(axis=1)
@@ -36,6 +34,8 @@ def check_structures(structures: Structures, place: Callable[[int], str]) -> Non
         refuse(
             ranks < cells.any(axis=2).sum(axis=1), "has lattice vectors that are not independent"
         )
+    if max(structures.present) >= FIRST_TYPE:
+        return  # Points that are no atoms, such as the joints of a skeleton, may coincide.
     reach = COINCIDENT * min(Spacing.of(structures).cutoff / Spacing.cutoff, 1)
     for first, chunk in structures.chunks():
         pairs = find_edges(chunk, reach)

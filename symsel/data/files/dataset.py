@@ -51,7 +51,7 @@ class Files(Dataset, ReadOptions):
 
     def read(self) -> Contents:
         reading, splits = self._read_files()
-        notes = ["The files have forces, which are not used."] if reading.has_forces else []
+        notes = list(reading.notes)
         by_folder = folder_classes(reading)
         joined = self._join(reading, [*reading.columns, *(each.name for each in by_folder)], notes)
         labels = {

@@ -14,12 +14,14 @@ from pydantic import Field
 from symsel.core.io import read_arrays
 from symsel.core.options import Count, Options
 from symsel.data.files import sources
-from symsel.data.files.arrays import ArrayNames, has_positions, hdf5_groups, records_in
+from symsel.data.files.arrays import ArrayNames, records_in
+from symsel.data.files.hdf5 import hdf5_groups
 from symsel.data.files.other_atoms import read_with_ase
 from symsel.data.files.record import Record
 from symsel.data.files.sdf import read_sdf
 from symsel.data.files.shapes import MESH_SUFFIXES, read_points, sample_mesh
 from symsel.data.files.sources import Source
+from symsel.data.files.species import Types
 from symsel.data.files.xyz import read_xyz
 
 USUAL_POINTS = 1024
@@ -32,6 +34,8 @@ class ReadOptions(Options):
     arrays: ArrayNames = ArrayNames()
     points: Annotated[Count, Field(ge=4, le=100_000)] | None = None
     """Drawn from a mesh, and the most that are kept of a cloud."""
+    types: Types | None = None
+    """The elements of numbered types, in order; or of any labels, by name."""
 
     @property
     def most_points(self) -> int:
@@ -86,11 +90,10 @@ def _from_arrays(
     elif suffix == ".npy":
         yield from records_in({"positions": np.lib.format.read_array(stream)}, ArrayNames(), ())
     else:
-        for path, arrays in hdf5_groups(stream):
-            if has_positions(arrays) or names.positions in arrays:
-                for record in records_in(arrays, names, classes):
-                    record.keys |= {"group": path} if path else {}
-                    yield record
+        for path, arrays in hdf5_groups(stream, names):
+            for record in records_in(arrays, names, classes):
+                record.keys |= {"group": path} if path else {}
+                yield record
 
 
 def class_listings(files: Sequence[Path]) -> list[Path]:

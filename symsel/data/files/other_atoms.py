@@ -3,15 +3,20 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symsel.core.errors import describe
 from symsel.data.files.record import Record, periodic_part
+from symsel.data.files.species import with_types
 
 if TYPE_CHECKING:
     from ase import Atoms
+
+OWN_ARRAYS = ("numbers", "positions", "spacegroup_kinds")
+FULL = 0.99
 
 
 class _UnusableError(ValueError):
@@ -61,22 +66,45 @@ def _rows(file: Path) -> Iterator["Atoms"]:
 
 
 def record_of(atoms: "Atoms") -> Record:
-    if not atoms.numbers.all():
-        raise _UnusableError("it has an atom of no element (X); remove it")
-    shares = (share for site in atoms.info.get("occupancy", {}).values() for share in site.values())
-    if any(isinstance(share, float) and share < 0.99 for share in shares):
+    """With what `info`, `arrays` and a calculator's results hold."""
+    from ase.outputs import all_outputs
+
+    check_ordered(atoms.info.get("occupancy"))
+    labels = [number or "X" for number in atoms.numbers.tolist()]
+    if "X" in labels and "type" in atoms.arrays:
+        labels = with_types(labels, atoms.arrays["type"].tolist())
+    record = Record(np.array(atoms.positions), labels)
+    record.cell = periodic_part(atoms.cell.array, atoms.pbc)
+    arrays = {key: values for key, values in atoms.arrays.items() if key not in OWN_ARRAYS}
+    if "momenta" in arrays:
+        arrays.setdefault("velocities", atoms.get_velocities())
+    info: dict[str, Any] = {}
+    for key, value in getattr(atoms.calc, "results", {}).items():
+        per_atom = getattr(all_outputs.get(key), "shapespec", ())[:1] == ("natoms",)
+        (arrays if per_atom else info)[key] = value
+    for key, value in (info | atoms.info).items():
+        if (array := _plain(value)) is not None:
+            record.keys[str(key)] = array.item() if array.size == 1 else array
+    for key, value in arrays.items():
+        if (array := _plain(value)) is not None and array.shape[:1] == (len(atoms),):
+            record.point_keys[key] = array[:, 0] if array.shape[1:] == (1,) else array
+    return record
+
+
+def _plain(value: object) -> NDArray[Any] | None:
+    """As an array, if it is numbers or text."""
+    if not isinstance(value, str | int | float | list | tuple | np.generic | np.ndarray):
+        return None
+    try:
+        array = np.array(value)
+    except ValueError:  # Lists of unequal lengths.
+        return None
+    return array if array.size and array.dtype.kind in "biufU" else None
+
+
+def check_ordered(occupancy: object) -> None:
+    """`occupancy` is as ASE keeps it: for each site, the share of each element."""
+    sites = occupancy.values() if isinstance(occupancy, dict) else ()
+    shares = (share for site in sites if isinstance(site, dict) for share in site.values())
+    if any(isinstance(share, float) and share < FULL for share in shares):
         raise _UnusableError("it has partly occupied sites; give an ordered structure")
-    results = getattr(atoms.calc, "results", {})
-    keys = {
-        str(key): value.item() if isinstance(value, np.generic | np.ndarray) else value
-        for key, value in (results | atoms.info).items()
-        if isinstance(value, str | int | float)
-        or (isinstance(value, np.generic | np.ndarray) and value.size == 1)
-    }
-    return Record(
-        np.array(atoms.positions),
-        atoms.numbers.astype(np.uint8).tobytes(),
-        keys,
-        periodic_part(atoms.cell.array, atoms.pbc),
-        has_forces=any("force" in name.lower() for name in (*results, *atoms.arrays)),
-    )

@@ -4,7 +4,7 @@ import json
 import lzma
 import sys
 import tarfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -21,12 +21,12 @@ from symsel.core.numerals import to_text
 from symsel.core.structures import Structures
 from symsel.data.files.checks import check_structures
 from symsel.data.files.formats import ReadOptions, class_listings, records_of
+from symsel.data.files.keys import ID_KEYS, LONGEST_VALUE, Keys
 from symsel.data.files.record import Record
-from symsel.data.files.shapes import with_count
+from symsel.data.files.shapes import chosen_points
 from symsel.data.files.sources import sources_in
+from symsel.data.files.species import Species, Types
 
-ID_KEYS = ("id", "name", "mol_id", "material_id", "structure_id", "identifier", "uid", "comment")
-LONGEST_VALUE = 120
 MOST_KEYS = 1_000
 DAMAGE = (OSError, MemoryError, tarfile.TarError, lzma.LZMAError, *ZIP_DAMAGE)
 
@@ -40,7 +40,6 @@ class Reading:
     """Each key's values: numbers, or text with gaps left empty."""
     units: Mapping[str, str]
     misfits: Mapping[str, str]
-    has_forces: bool
     labels: NDArray[np.str_]
     paths: NDArray[np.str_]
     files: NDArray[np.int64]
@@ -51,26 +50,31 @@ class Reading:
 
     arrays: Mapping[Field, NDArray[Any]] = field(default_factory=dict)
     """The keys that are given for each point, or are several numbers, in their stored shapes."""
+    notes: Sequence[str] = ()
+    """What was left out or changed."""
 
     def place(self, row: int) -> str:
         return f"{self.labels[self.sources[row]]}: record {self.records[row]:,}"
 
 
-def read_files(found: Found, options: ReadOptions) -> Reading:
+def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) -> Reading:
+    """With `all_points`, large clouds keep every point, in the order of their files."""
     files = [file for file, _ in found]
     settings = (
         options.model_dump(include=set(ReadOptions.model_fields)),
         [(str(file), str(name)) for file, name in found],
+        all_points,
     )
 
     def parse() -> Arrays:
-        arrays = gather(_records(found, options), options.most_points)
+        most_points = None if all_points else options.most_points
+        arrays = gather(_records(found, options), most_points, options.types)
         reading = unpack(arrays)
         check_structures(reading.structures, reading.place)
         return arrays
 
     try:
-        return unpack(parse_once("files-1", files + class_listings(files), parse, options=settings))
+        return unpack(parse_once("files-2", files + class_listings(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 
@@ -111,84 +115,89 @@ def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
                 raise InputError(f"{file} holds no file of structures")
 
 
-def gather(placed: Iterable[Placed], most_points: int) -> Arrays:
-    positions, elements, names, numbers, batch_index = [], [], [], [], []
+def gather(placed: Iterable[Placed], most_points: int | None, types: Types | None = None) -> Arrays:
+    """Clouds are cut down to `most_points`, if that is given. `unpack` makes it a `Reading`."""
+    positions, names, numbers, source_index = [], [], [], []
     sources: list[tuple[str, str, int]] = []
     cells: dict[int, NDArray[np.float64]] = {}
-    columns: dict[str, dict[int, Any]] = defaultdict(dict)
-    units: dict[str, str] = {}
-    misfits: dict[str, str] = {}
-    has_forces, of_points = False, None
+    keys, species = Keys(), Species(types)
+    notes: list[str] = []
+    are_clouds = None
     for row, (record, file, label, relative, number) in enumerate(placed):
         if number == 1:
             sources.append((label, str(relative), file))
-            units |= record.units
-            misfits |= record.misfits
-        of_points = record.elements is None if of_points is None else of_points
-        if of_points != (record.elements is None):
-            kinds = ("atoms", "a shape")[:: 1 if of_points else -1]
+        are_clouds = record.labels is None if are_clouds is None else are_clouds
+        if are_clouds != (record.labels is None):
+            kinds = ("atoms", "a shape")[:: 1 if are_clouds else -1]
             raise InputError(
                 f"{label} holds {kinds[0]}, and {sources[0][0]} {kinds[1]}; "
                 "choose one kind with a glob such as *.xyz"
             )
-        points = record.positions
-        if of_points and len(points) > most_points and np.isfinite(points).all():
-            points = with_count(points, most_points)
-        positions.append(points)
-        elements.append(record.elements or bytes(len(points)))
+        points, kept = record.positions, slice(None)
+        if record.labels is not None:
+            try:
+                species.add(record.labels, points)
+            except ValueError as error:
+                raise InputError(f"{label}: record {number:,}: {error}") from error
+        elif most_points and len(points) > most_points and np.isfinite(points).all():
+            kept = chosen_points(points, most_points)  # type: ignore[assignment]
+        positions.append(points[kept])
         names.append(record.name[:LONGEST_VALUE])
         numbers.append(number)
-        batch_index.append(len(sources) - 1)
-        has_forces |= record.has_forces
+        source_index.append(len(sources) - 1)
         if record.cell is not None:
             cells[row] = record.cell
+        keys.add_units(record.units)
+        keys.misfits |= record.misfits
+        notes += (note for note in record.notes if note not in notes)
         for key, value in record.keys.items():
-            columns[key][row] = value
-        if len(columns) > MOST_KEYS:
+            keys.of_structures[key][row] = value
+        for key, values in record.point_keys.items():
+            keys.of_points[key][row] = values[kept]
+        if len(keys.of_structures) + len(keys.of_points) > MOST_KEYS:
             raise InputError(f"{label}: record {number:,}: over {MOST_KEYS:,} keys, the limit")
-    count = len(positions)
-    values = {key: _column(column, count) for key, column in columns.items()}
+    sizes = np.array([len(points) for points in positions], dtype=np.int64)
+    elements = np.zeros(sizes.sum(), np.uint8) if are_clouds else species.numbers(notes)
+    columns, fields = keys.tabulate(sizes, notes)
     labels, paths, files = map(np.array, zip(*sources, strict=True))
     arrays = {
-        "ids": _ids(names, values, paths[batch_index].tolist(), numbers),
-        "sizes": np.array([len(points) for points in positions], dtype=np.int64),
-        "elements": np.frombuffer(b"".join(elements), dtype=np.uint8),
+        "ids": _ids(names, columns, paths[source_index].tolist(), numbers),
+        "sizes": sizes,
+        "elements": elements,
         "positions": np.concatenate(positions),
-        "about": np.array(json.dumps([list(values), units, misfits, has_forces])),
+        "about": np.array(json.dumps([[*columns], [*fields], keys.units, keys.misfits, notes])),
         "labels": labels,
         "paths": paths,
         "files": files,
-        "sources": np.array(batch_index),
+        "sources": np.array(source_index),
         "records": np.array(numbers),
     }
     if cells:
-        arrays["cells"] = np.zeros((count, 3, 3))
+        arrays["cells"] = np.zeros((len(sizes), 3, 3))
         arrays["cells"][list(cells)] = list(cells.values())
-    return arrays | {f"column{place}": column for place, column in enumerate(values.values())}
+    arrays |= {f"column{place}": column for place, column in enumerate(columns.values())}
+    return arrays | {f"array{place}": values for place, values in enumerate(fields.values())}
 
 
 def unpack(arrays: Arrays) -> Reading:
-    keys, units, misfits, has_forces = json.loads(arrays["about"].item())
+    keys, names, units, misfits, notes = json.loads(arrays["about"].item())
     ids, sizes, elements, positions = map(
         arrays.__getitem__, ("ids", "sizes", "elements", "positions")
     )
+    fields = {}
+    for place, (name, per_point) in enumerate(names):
+        values = arrays[f"array{place}"]
+        unit = units.get(name, "")
+        fields[Field(name, unit, per_point=per_point, shape=values.shape[1:])] = values
     return Reading(
         Structures(ids, sizes, elements, positions, arrays.get("cells")),
         {key: arrays[f"column{place}"] for place, key in enumerate(keys)},
         units,
         misfits,
-        has_forces,
-        **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records")},  # type: ignore[arg-type]
+        **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records")},
+        arrays=fields,
+        notes=notes,
     )
-
-
-def _column(values: Mapping[int, Any], count: int) -> NDArray[Any]:
-    kinds = set(map(type, values.values()))
-    if kinds <= {int, float} and (kinds == {float} or max(map(abs, values.values())) < 2**53):
-        numbers = np.full(count, np.nan)
-        numbers[list(values)] = list(values.values())
-        return numbers
-    return np.array([str(values.get(row, ""))[:LONGEST_VALUE].strip() for row in range(count)])
 
 
 def _ids(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symsel.core.numerals import to_number
-from symsel.data.files.record import Record, atomic_number
+from symsel.data.files.record import Record
 
 HEADER_LINES = 3
 PROPERTY = re.compile(r">.*?<(.+)>")
@@ -41,7 +41,7 @@ def _molecule(lines: list[str]) -> Record:
     title, program, _ = ([""] * HEADER_LINES + lines[:top])[-HEADER_LINES:]
     if program[20:22] == "2D" and len(atoms) > 3 and not positions[:, 2].any():
         raise ValueError("it is a flat drawing (2D), not a geometry; generate 3D conformers first")
-    elements = bytes(atomic_number(symbol.strip()) for symbol, *_ in atoms)
+    elements = [symbol.strip() for symbol, *_ in atoms]
     return Record(positions, elements, _properties(lines[end + 1 :]), name=title.strip())
 
 

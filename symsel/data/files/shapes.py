@@ -76,21 +76,33 @@ def read_points(lines: Iterator[str]) -> Points:
     return np.array(rows).reshape(-1, 3)
 
 
-def with_count(points: Points, count: int) -> Points:
-    """A fixed choice of the points, the same in any pose and order; too few are repeated."""
+def further_columns(values: Points) -> dict[str, Points]:
+    """Name what follows x, y and z in a table with no header. Only normals can be recognised."""
+    named, first = {}, 4
+    if values.shape[1] >= 3 and np.allclose(np.linalg.norm(values[:, :3], axis=1), 1, atol=0.01):
+        named["normals"], values, first = values[:, :3], values[:, 3:], 7
+    return named | {f"column{at}": column for at, column in enumerate(values.T, start=first)}
+
+
+def chosen_points(points: Points, count: int) -> NDArray[np.int64]:
+    """The places of `count` points, chosen alike in any pose and order; too few are repeated."""
     if len(points) in (0, count):
-        return points
+        return np.arange(len(points))
     outwards = np.square(points - points.mean(axis=0)).sum(axis=1).argsort(kind="stable")
-    return points[outwards[np.resize(np.random.RandomState(0).permutation(len(points)), count)]]
+    return outwards[np.resize(np.random.RandomState(0).permutation(len(points)), count)]
+
+
+def points_of_one_size(clouds: Structures, count: int) -> NDArray[np.int64]:
+    """The places among all the points of those that `of_one_size` keeps, in its order."""
+    each = zip(clouds.starts, np.split(clouds.positions, clouds.starts[1:]), strict=True)
+    return np.concatenate([start + chosen_points(points, count) for start, points in each])
 
 
 def of_one_size(clouds: Structures, count: int) -> Structures:
     if (clouds.sizes == count).all():
         return clouds
-    each = np.split(clouds.positions, clouds.starts[1:])
-    positions = np.concatenate([with_count(points, count) for points in each])
-    elements = np.zeros(len(positions), np.uint8)
-    return Structures(clouds.ids, np.full(len(clouds), count), elements, positions)
+    rows = np.arange(len(clouds))
+    return clouds.regrouped(rows, points_of_one_size(clouds, count), np.full(len(clouds), count))
 
 
 def of_unit_radius(clouds: Structures) -> Structures:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.numerals import to_number
-from symsel.data.files.record import Record, atomic_number, periodic_part
+from symsel.core.numerals import to_number, to_text
+from symsel.data.files.record import Label, Record, periodic_part
+from symsel.data.files.species import HEAVIEST, type_label, with_types
 
 VALUE = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\{([^}]*)\}|(\[(?:[^][]|\[[^][]*\])*\])|(\S*))"""
 ASSIGNMENT = re.compile(r"""(?<![^\s,;])"?([^\s=",;]+)"?(?:\s+=\s*|=(?:\s+(?!\S+=))?)""" + VALUE)
@@ -32,16 +33,25 @@ QM9_UNITS = {
 QM9_TRAILER = 3
 """Lines after the atoms: frequencies, SMILES and InChI."""
 SPECIAL_KEYS = ("properties", "lattice", "pbc")
+LABEL_COLUMNS = ("species", "z", "numbers", "element", "symbols", "type", "types", "atom_type")
+LAMMPS_COMMENT = ("Atoms. Timestep", "Timestep:")
 FLAGS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 
 
-class Layout(NamedTuple):
-    """The columns of an atom's line."""
+class Column(NamedTuple):
+    name: str
+    kind: str
+    start: int
+    width: int
 
-    element: int = 0
-    position: int = 1
+
+class Columns(NamedTuple):
+    """Of an atom's line."""
+
+    label: Column | None = Column("species", "S", 0, 1)
+    position: Column = Column("pos", "R", 1, 3)
+    others: tuple[Column, ...] = ()
     width: int = 4
-    has_forces: bool = False
 
 
 def read_xyz(lines: Iterator[str]) -> Iterator[Record]:
@@ -75,23 +85,30 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
     rows = [line.split() for line in block]
     keys = _keys(comment)
     special = {key.lower(): keys.pop(key) for key in list(keys) if key.lower() in SPECIAL_KEYS}
-    layout = _layout(special["properties"]) if "properties" in special else Layout()
+    layout = _columns(special["properties"]) if "properties" in special else Columns()
     if len(rows) < count or (rows and min(map(len, rows)) < layout.width):
         whole = next((at for at, row in enumerate(rows) if len(row) < layout.width), len(rows))
         raise ValueError(
             f"it promises {count:,} atoms of {layout.width} columns, and has {whole:,}; "
             "the file is cut short, or the count is wrong"
         )
-    words = [word for row in rows for word in row[layout.position : layout.position + 3]]
-    if block and not block[-1].endswith("\n") and _lost_digits(words):
-        raise ValueError(f"it ends within the number {words[-1]}; the file is cut short")
+    if block and not block[-1].endswith("\n"):
+        last = layout.others[-1] if layout.others else layout.position
+        if last.kind == "R" and _lost_digits(words := _cells(rows, last)):
+            raise ValueError(f"it ends within the number {words[-1]}; the file is cut short")
     record = Record(
-        _numbers(words).reshape(-1, 3),
-        bytes([atomic_number(row[layout.element]) for row in rows]),
+        _values(rows, layout.position),
+        _labels(rows, layout.label, comment),
         keys,
         _cell(special.get("lattice"), special.get("pbc")),
-        has_forces=layout.has_forces if "properties" in special else _has_seven_columns(rows),
     )
+    if "properties" in special:
+        record.point_keys = {column.name: _values(rows, column) for column in layout.others}
+        if "type" in record.point_keys and record.labels and "X" in record.labels:
+            types = to_text(record.point_keys.pop("type")).tolist()
+            record.labels = with_types(record.labels, types)
+    elif rows and len(rows[0]) > layout.width:
+        record.point_keys = _unnamed(rows, "charges" if comment.startswith("gdb") else "column5")
     if comment.startswith("gdb"):
         _, *fields = comment.split()
         if len(fields) == 1 + len(QM9_UNITS):
@@ -106,9 +123,44 @@ def _lost_digits(words: list[str]) -> bool:
     return len(set(others)) == 1 and last < others[0] >= 4
 
 
-def _has_seven_columns(rows: list[list[str]]) -> bool:
-    """Three more after the position, which MD17 and its kin fill with forces."""
-    return bool(rows) and len(rows[0]) == 7
+def _cells(rows: list[list[str]], column: Column) -> list[str]:
+    start, end = column.start, column.start + column.width
+    return [word for row in rows for word in row[start:end]]
+
+
+def _values(rows: list[list[str]], column: Column) -> NDArray[Any]:
+    words = _cells(rows, column)
+    if column.kind == "L":
+        values = np.array([FLAGS.get(word.lower()) for word in words], dtype=np.float64)
+    else:
+        values = np.array(words, dtype=str) if column.kind == "S" else _numbers(words)
+    return values.reshape(-1, column.width) if column.width > 1 else values
+
+
+def _labels(rows: list[list[str]], column: Column | None, comment: str) -> list[Label] | None:
+    if column is None:
+        return None
+    words: list[Any] = [row[column.start] for row in rows]
+    name = column.name.lower()
+    if name in ("z", "numbers"):
+        return [int(w) if w.isdecimal() and 0 < int(w) <= HEAVIEST else w for w in words]
+    if "type" in name or comment.startswith(LAMMPS_COMMENT):
+        return [type_label(word) if word.isdecimal() else word for word in words]
+    return words
+
+
+def _unnamed(rows: list[list[str]], lone_name: str) -> dict[str, NDArray[Any]]:
+    """The numbers after the position in plain XYZ. MD17 and its kin put forces there."""
+    try:
+        values = _numbers([word for row in rows for word in row[4:]])
+    except ValueError:  # Remarks.
+        return {}
+    if len(set(map(len, rows))) > 1:
+        return {}
+    values = values.reshape(len(rows), -1)
+    if values.shape[1] == 1:
+        return {lone_name: values[:, 0]}
+    return {f"columns5to{len(rows[0])}": values}
 
 
 def _keys(comment: str) -> dict[str, str]:
@@ -121,16 +173,19 @@ def _keys(comment: str) -> dict[str, str]:
 
 
 @cache
-def _layout(properties: str) -> Layout:
-    fields = properties.lower().split(":")
-    starts, width = {}, 0
-    for name, count in zip(fields[::3], fields[2::3], strict=False):
-        starts[name], width = width, width + int(to_number(count))
-    element = next((starts[n] for n in ("species", "z", "numbers") if n in starts), None)
-    position = next((starts[n] for n in ("pos", "positions") if n in starts), None)
-    if element is None or position is None:
-        raise ValueError(f"its Properties={properties[:60]} should name species and pos")
-    return Layout(element, position, width, any("force" in name for name in starts))
+def _columns(properties: str) -> Columns:
+    fields = properties.split(":")
+    columns, width = [], 0
+    for name, kind, count in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
+        columns.append(Column(name, kind.upper(), width, int(count) if count.isdecimal() else 0))
+        width += columns[-1].width
+    named = {column.name.lower(): column for column in columns}
+    label = next((named[name] for name in LABEL_COLUMNS if name in named), None)
+    position = named.get("pos") or named.get("positions")
+    if not (position and position.width == 3 and all(column.width for column in columns)):
+        raise ValueError(f"its Properties={properties[:60]} should be like species:S:1:pos:R:3")
+    others = tuple(column for column in columns if column not in (label, position))
+    return Columns(label, position._replace(kind="R"), others, width)
 
 
 def _cell(lattice: str | None, pbc: str | None) -> NDArray[np.float64] | None:

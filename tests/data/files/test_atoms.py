@@ -93,7 +93,6 @@ def test_what_ase_writes_is_read_back(tmp_path, name, repeats):
     assert found["energy"].tolist() == energies.tolist()
     assert found["n"].tolist() == list(range(7))
     assert found["phase"][1] == "b=c"
-    assert "forces, which are not used" in found.notes[0]
 
 
 def test_a_folder_of_crystals_is_named_by_its_files_in_natural_order(tmp_path):
@@ -217,13 +216,11 @@ BOX = 'Lattice="3 0 0 0 3 0 0 0 3"'
         ("a.xyz", f"3\n\n{WATER}0\n\n", "record 2: it has no atoms"),
         ("a.xyz", f"3\n\n{WATER}2\n\nH 1 1 1\nO 1 1 1.0001\n", "record 2: atoms 1 and 2 coincide"),
         ("a.xyz", f"2\n{BOX}\nH 0 0 0\nH 3 0 0\n", "coincide across the cell's boundary"),
-        ("a.xyz", "1\n\nXx 0 0 0\n", "'Xx' is no element"),
         ("a.xyz", "1\n\nH 0 nan 0\n", "record 1: .* not finite"),
         ("a.xyz", "1\n\nH 0,5 0 0\n", "'0,5' is not a number"),
         ("a.xyz", '1\npbc="T T T"\nH 0 0 0\n', "Lattice has 0 numbers"),
         ("a.xyz", '1\nLattice="1 0 0 2 0 0 0 0 1"\nH 0 0 0\n', "not independent"),
         ("a.xyz", "2\n\nH 0.0000 0.0000 0.0000\nH 0.7000 0.0000 0.1", "ends within the number"),
-        ("a.npz", npz(R=np.eye(3)[None], types=[0, 0, 1]), "indices of types"),
         ("a.npz", npz(R=np.eye(3)[None], z=[1, 1, 1], cellpar=np.ones((1, 6))), "'cellpar' has"),
         ("a.xyz", "", "holds no structure"),
         ("a.xyz", f"3\n\n{WATER}".encode("utf-16"), "not UTF-8"),

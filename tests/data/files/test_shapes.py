@@ -4,7 +4,7 @@ import pytest
 import trimesh
 
 from symsel import InputError, read
-from symsel.data.files.shapes import with_count
+from symsel.data.files.shapes import chosen_points
 from symsel.symmetry.groups import GROUPS
 
 FAR = np.array([665_187.5, 5_648_349.9, 241.7])
@@ -73,4 +73,5 @@ def test_the_points_that_are_kept_depend_on_neither_pose_nor_order(count):
     rng = np.random.default_rng(0)
     points, turn = rng.normal(size=(50, 3)), GROUPS["O3"].sample(1, rng)[0]
     moved = rng.permutation(points) @ turn + 100
-    assert with_count(moved, count) == pytest.approx(with_count(points, count) @ turn + 100)
+    kept = points[chosen_points(points, count)]
+    assert moved[chosen_points(moved, count)] == pytest.approx(kept @ turn + 100)

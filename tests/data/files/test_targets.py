@@ -77,11 +77,10 @@ def test_a_gap_in_a_target_is_named_or_skipped(value, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "targets: is required; the data has the keys gap, same, name and dipole"),
-        ({"targets": "gapp"}, "did you mean 'gap'. The data has the keys gap, same, name and"),
+        ({}, "targets: is required; the data has the keys gap, same"),
+        ({"targets": "gapp"}, "did you mean 'gap'. The data has the keys gap, same"),
         ({"targets": "same"}, "'same' is 2 in every training example.* other keys are gap"),
         ({"targets": "name"}, "too many for classes"),
-        ({"targets": "dipole"}, "one plain number"),
         ({"targets": "gap", "split": {"train": 500}}, "asks for 512 examples, but there are 60"),
         ({"targets": "gap", "split": {"by": "same"}}, "makes 1 group"),
         ({"targets": "gap", "split": {"by": "nope"}}, "no key 'nope'; it has gap"),

@@ -1,0 +1,134 @@
+"""The keys of all the records, gathered into columns and arrays."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symsel.core.errors import InputError, find_name
+from symsel.core.numerals import to_number, to_text
+
+ID_KEYS = ("id", "name", "mol_id", "material_id", "structure_id", "identifier", "uid", "comment")
+LONGEST_VALUE = 120
+SEVERAL = re.compile(r"_JSON \[|\[|\S+\s+\S|[^,]+,[^,]+,")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+UNIT_KEY = re.compile(r"(?i)(.+)[_ ]units?|units?_(.+)")
+
+ByRow = dict[int, Any]
+
+
+class Keys:
+    """What records say of themselves and of their points, by the rows that say it."""
+
+    def __init__(self) -> None:
+        self.of_structures: dict[str, ByRow] = defaultdict(dict)
+        self.of_points: dict[str, ByRow] = defaultdict(dict)
+        self.units: dict[str, str] = {}
+        self.misfits: dict[str, str] = {}
+
+    def add_units(self, units: Mapping[str, str]) -> None:
+        for key, unit in units.items():
+            if self.units.setdefault(key, unit).lower() != unit.lower():
+                raise InputError(
+                    f"'{key}' is in {self.units[key]} for some structures and in {unit} for "
+                    "others; convert them to one unit"
+                )
+
+    def tabulate(
+        self, sizes: NDArray[np.int64], notes: list[str]
+    ) -> tuple[dict[str, NDArray[Any]], dict[tuple[str, bool], NDArray[Any]]]:
+        """The columns, and the arrays by their names and whether they are per point."""
+        for keys in (self.of_structures, self.of_points):
+            _merge_spellings(keys, notes)
+        columns, arrays = {}, {}
+        for key, values in self.of_structures.items():
+            several = None if key.lower() in ID_KEYS else _as_arrays(values)
+            if several is None:
+                columns[key] = _column(values, len(sizes))
+            elif _follows_sizes(several, sizes) and key not in self.of_points:
+                self.of_points[key] = several
+            else:
+                rows = {row: value[None] for row, value in several.items()}
+                arrays[key, False] = self._joined(key, rows, np.ones_like(sizes))
+        for key, values in self.of_points.items():
+            arrays[key, True] = self._joined(key, values, sizes)
+        names = [*columns, *(key for key, _ in arrays)]
+        for key, column in columns.items():
+            match = UNIT_KEY.fullmatch(key) if column.dtype.kind == "U" else None
+            if match and (measured := find_name(match[1] or match[2], names)):
+                for unit in filter(None, np.unique(column).tolist()):
+                    self.add_units({measured: unit})
+        return columns, {key: array for key, array in arrays.items() if array is not None}
+
+    def _joined(self, key: str, values: ByRow, sizes: NDArray[np.int64]) -> NDArray[Any] | None:
+        shapes = {value.shape[1:] for value in values.values()}
+        if len(shapes) > 1:
+            one, other, *_ = sorted(shapes)
+            self.misfits[key] = f"has shape {one} in some structures and {other} in others"
+            return None
+        parts = list(values.values())
+        is_text = any(part.dtype.kind in "US" for part in parts)
+        if is_text:
+            parts = [to_text(part.ravel()).reshape(part.shape) for part in parts]
+        given = np.concatenate(parts, dtype=None if is_text else np.float64)
+        if len(values) == len(sizes):
+            return given
+        whole = np.full((sizes.sum(), *given.shape[1:]), "" if is_text else np.nan, given.dtype)
+        whole[np.isin(np.arange(len(sizes)), list(values)).repeat(sizes)] = given
+        return whole
+
+
+def _merge_spellings(keys: dict[str, ByRow], notes: list[str]) -> None:
+    """`Energy` and `energy` are one key, unless some structure has both."""
+    spellings = defaultdict(list)
+    for key in keys:
+        spellings[key.lower()].append(key)
+    for first, *others in spellings.values():
+        rows = [row for key in (first, *others) for row in keys[key]] if others else []
+        if others and len(rows) == len(set(rows)):
+            for other in others:
+                keys[first] = dict(sorted((keys[first] | keys.pop(other)).items()))
+                notes.append(f"Some structures write '{first}' as '{other}'; it is one key.")
+
+
+def _as_arrays(values: ByRow) -> ByRow | None:
+    """If any of the values is several numbers, and none is other text."""
+    try:
+        if np.ndarray not in set(map(type, values.values())):
+            _numbers(next(filter(None, values.values()), ""))  # Most text fails at once.
+            if not any(isinstance(text, str) and SEVERAL.match(text) for text in values.values()):
+                return None
+        given = {row: each for row, each in values.items() if not isinstance(each, str) or each}
+        return {row: _numbers(value) for row, value in given.items()}
+    except (ValueError, TypeError):
+        return None
+
+
+def _numbers(value: Any) -> NDArray[Any]:
+    if not isinstance(value, str):
+        return np.asarray(value)
+    if "[[" in value:
+        return np.array(json.loads(value.removeprefix("_JSON ")), dtype=np.float64)
+    if "_" in value.removeprefix("_JSON ") or THOUSANDS.fullmatch(value):
+        raise ValueError(value)
+    words = value.removeprefix("_JSON ").strip("[]").replace(",", " ").split()
+    return np.array([to_number(word) for word in words])
+
+
+def _follows_sizes(values: ByRow, sizes: NDArray[np.int64]) -> bool:
+    """Whether it has a row for each point, in structures of several sizes."""
+    lengths = [len(value) if value.ndim else 0 for value in values.values()]
+    return len(set(lengths)) > 1 and lengths == sizes[list(values)].tolist()
+
+
+def _column(values: ByRow, count: int) -> NDArray[Any]:
+    kinds = set(map(type, values.values()))
+    if kinds <= {int, float} and (kinds == {float} or max(map(abs, values.values())) < 2**53):
+        numbers = np.full(count, np.nan)
+        numbers[list(values)] = list(values.values())
+        return numbers
+    return np.array([str(values.get(row, ""))[:LONGEST_VALUE].strip() for row in range(count)])
