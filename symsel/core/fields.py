@@ -66,6 +66,11 @@ class Field:
         return len(next(iter(self.blocks.values())))
 
     @property
+    def basis(self) -> Array:
+        """(width, degrees of freedom) All of `blocks`: six directions for a symmetric tensor."""
+        return np.hstack([block.reshape(len(block), -1) for block in self.blocks.values()])
+
+    @property
     def is_invariant(self) -> bool:
         return list(self.blocks) == [SCALAR]
 

@@ -334,11 +334,6 @@ class Outcome:
             "probabilities": not any(split.hard for split in splits),
         }.get(need, self._origin is not None)
 
-    @property
-    def training_mean(self) -> float:
-        """The mean of the training targets less their offset."""
-        return float((self.train.targets - self.train.offset).mean())
-
     def trivial(self, *, with_offset: bool = True, squared: bool = False) -> "Outcome":
         """The outcome with no network: the offset plus a constant, or the classes' shares.
 

@@ -46,6 +46,10 @@ class Kronecker:
         by_output = (1 / (self._products + ridge)) @ self._outputs.T**2
         return lambda design: (design @ self._inputs) ** 2 @ by_output
 
+    def whitened(self, design: Array, ridge: float) -> Array:
+        """For regression: rows whose inner products are φᵀ (G + ridge)⁻¹ φ′."""
+        return design @ self._inputs / np.sqrt(self._products[:, 0] + ridge)
+
 
 class Full:
     """All of G for classes. Its determinants come from a band matrix with the same eigenvalues."""

@@ -6,12 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from symsel import Criterion, CriterionError, Curve, Outcome, Score, Split
+from symsel import Criterion, CriterionError, Curve, Outcome, Score
 from symsel.core.options import Positive
-from symsel.core.outcome import log_softmax
-from symsel.criteria.calibration import gaussian_log_density
-from symsel.criteria.curvature import Curvature, Full, Kronecker
-from symsel.criteria.evidence import Array, Evidence
+from symsel.criteria.posteriors import ClassPosterior, Posterior, QuantityPosterior, training_fit
 
 GRID_POINTS = 101
 CURVE_DECADES = (-3, 1)
@@ -24,6 +21,7 @@ class Laplace(Criterion):
     """Last-layer Laplace evidence, with the full Gauss-Newton matrix."""
 
     needs = ("train", "features", "head")
+    any_target = True
 
     prior_precision: Positive | None = None
     """Fixed, in the target's unit to the power −2; by default it maximises the evidence."""
@@ -38,15 +36,14 @@ class Laplace(Criterion):
         regression, train = outcome.task == "regression", outcome.train
         if not regression and self.noise not in (None, 1):
             raise CriterionError("classes have no noise level; remove the option 'noise'")
-        curvature = self._curvature(outcome)
-        note = "Kronecker form" if isinstance(curvature, Kronecker) and not regression else ""
-        bias = outcome.head.bias - (outcome.training_mean if regression and self.centre_bias else 0)
-        evidence = Evidence(
-            curvature.volume,
-            squared_weights=float(np.sum(outcome.head.weight**2) + np.sum(bias**2)),
-            misfit=np.sum(train.residuals**2) if regression else -2 * log_density(train, 1).sum(),
-            noisy_examples=len(train) if regression else 0,
+        too_large = outcome.head.weight.size + outcome.head.bias.size > LARGEST_FULL_HEAD
+        factored = self.structure == "kronecker" or (self.structure == "auto" and too_large)
+        posterior: Posterior = (
+            QuantityPosterior(outcome, centre_bias=self.centre_bias)
+            if regression
+            else ClassPosterior(outcome, factored=factored)
         )
+        evidence, note = posterior.evidence, "Kronecker form" * (factored and not regression)
         best = evidence.optimum(self.prior_precision, self.noise if regression else 1)
         precision, variance = best[0].item(), best[1].item()
         complexity = evidence.complexity(*best).item()
@@ -61,7 +58,7 @@ class Laplace(Criterion):
         )
 
         # A sum is the mean of its terms times their number, and is compared as one.
-        fit = log_density(train, variance) * len(train)
+        fit = training_fit(outcome, variance) * len(train)
         yield Score.mean("log_lik", fit, better="higher", split="train", unit="nats", minor=True)
         yield Score(
             "complexity", complexity, better="lower", split="train", unit="nats", minor=True
@@ -92,11 +89,8 @@ class Laplace(Criterion):
                 unit=outcome.unit,
                 minor=True,
             )
-        variances = curvature.variances(variance * precision)
         for name, split in outcome.held_out.items():
-            terms = log_density(split, variance, variance * variances(_with_ones(split))) * len(
-                split
-            )
+            terms = posterior.predictive(split, precision, variance) * len(split)
             yield Score.mean(
                 "log_lik",
                 terms,
@@ -105,27 +99,6 @@ class Laplace(Criterion):
                 unit="nats",
                 minor=name == "val" or not regression,
             )
-
-    def _curvature(self, outcome: Outcome) -> Curvature:
-        design = _with_ones(outcome.train)
-        if outcome.task == "regression":
-            return Kronecker(design)
-        too_large = design.shape[1] * len(outcome.head.bias) > LARGEST_FULL_HEAD
-        factored = self.structure == "kronecker" or (self.structure == "auto" and too_large)
-        return (Kronecker if factored else Full)(design, np.exp(outcome.train.log_probabilities))
-
-
-def log_density(split: Split, noise: float, doubt: Array | None = None) -> Array:
-    """Of each target, given the noise's variance and, for a predictive, the outputs' own."""
-    doubt = np.zeros_like(split.outputs) if doubt is None else doubt
-    if split.outputs.shape[1] == 1:
-        return gaussian_log_density(split.residuals, noise + doubt[:, 0])
-    probit = split.outputs / np.sqrt(1 + np.pi / 8 * doubt)
-    return log_softmax(probit)[np.arange(len(split)), split.targets]
-
-
-def _with_ones(split: Split) -> Array:
-    return np.column_stack([split.features, np.ones(len(split))])
 
 
 def _inverse_square(unit: str) -> str:

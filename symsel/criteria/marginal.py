@@ -1,11 +1,13 @@
 """The exact evidence of labels under N(0, s·(K + λI)), at the best s and λ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel import CriterionError, Outcome, Split
+from symsel.criteria.coordinates import invariant_mean
 
 Array = NDArray[np.float64]
 RIDGE_DECADES = (-9, 7)
@@ -16,13 +18,12 @@ REFINEMENTS = 3
 
 def centred_labels(outcome: Outcome, split: Split) -> Array:
     """(n, columns) Targets less their offset, or one-hot classes, less the training mean."""
-
-    def columns(of: Split) -> Array:
-        if outcome.task == "regression":
-            return of.targets - of.offset
-        return (of.targets[:, None] == np.unique(split.targets)).astype(np.float64)
-
-    return columns(split) - columns(outcome.train if outcome.has("train") else split).mean(axis=0)
+    known = outcome.train if outcome.has("train") else split
+    if outcome.task == "regression":
+        return split.targets - split.offset - invariant_mean(outcome.target, known)
+    classes = np.unique(split.targets)
+    shares = np.bincount(known.targets, minlength=split.outputs.shape[1]) / len(known)
+    return (split.targets[:, None] == classes) - shares[classes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,28 +44,35 @@ class Spectrum:
         vectors, singular, _ = np.linalg.svd(features, full_matrices=False)
         return cls(singular**2, vectors)
 
-    def optimum(self, labels: Array) -> tuple[float, float, float]:
-        """The log evidence, with s and λ."""
-        if not labels.any():
-            raise CriterionError("its examples all have the same label")
-        (count, columns), along = labels.shape, self.vectors.T @ labels
-        squares, beyond = np.sum(along**2, axis=1), np.sum((labels - self.vectors @ along) ** 2)
-        # It may have several peaks, so the first grid covers the whole range.
-        grid = (self.values.sum() / count or 1) * np.logspace(*RIDGE_DECADES, GRID_POINTS)
-        for _ in range(REFINEMENTS + 1):
-            ridges, shifted = grid, self.values + grid[:, None]
-            scales = (np.sum(squares / shifted, axis=1) + beyond / ridges) / labels.size
-            volumes = np.log(shifted).sum(axis=1) + (count - len(self.values)) * np.log(ridges)
-            evidence = -0.5 * (labels.size * np.log(2 * np.pi * np.e * scales) + columns * volumes)
-            best = int(evidence.argmax())
-            low, high = ridges[max(best - 1, 0)], ridges[min(best + 1, GRID_POINTS - 1)]
-            grid = np.geomspace(low, high, GRID_POINTS)
-        return float(evidence[best]), float(scales[best]), float(ridges[best])
-
     def residuals(self, labels: Array, ridge: float) -> Array:
         """What the posterior mean leaves of the labels."""
         kept = self.values / (self.values + ridge)
         return labels - self.vectors @ (kept[:, None] * (self.vectors.T @ labels))
+
+
+def optimum(parts: Sequence[tuple[Spectrum, Array]]) -> tuple[float, float, float]:
+    """The log evidence, with s and λ, of independent parts: each a spectrum and its labels."""
+    if not any(labels.any() for _, labels in parts):
+        raise CriterionError("its examples all have the same label")
+    # An eigenvalue counts once for each column of labels. Zero stands for all that are left out.
+    entries = []
+    for spectrum, labels in parts:
+        (count, columns), along = labels.shape, spectrum.vectors.T @ labels
+        beyond = np.sum((labels - spectrum.vectors @ along) ** 2)
+        entries.append([spectrum.values, np.sum(along**2, axis=1), np.full(len(along), columns)])
+        entries.append([[0], [beyond], [(count - len(along)) * columns]])
+    values, squares, repeats = np.hstack(entries)
+    numbers = repeats.sum()
+    # It may have several peaks, so the first grid covers the whole range.
+    grid = (values @ repeats / numbers or 1) * np.logspace(*RIDGE_DECADES, GRID_POINTS)
+    for _ in range(REFINEMENTS + 1):
+        ridges, shifted = grid, values + grid[:, None]
+        scales = np.sum(squares / shifted, axis=1) / numbers
+        evidence = -0.5 * (numbers * np.log(2 * np.pi * np.e * scales) + np.log(shifted) @ repeats)
+        best = int(evidence.argmax())
+        low, high = ridges[max(best - 1, 0)], ridges[min(best + 1, GRID_POINTS - 1)]
+        grid = np.geomspace(low, high, GRID_POINTS)
+    return float(evidence[best]), float(scales[best]), float(ridges[best])
 
 
 def one_by_one(covariance: Array, labels: Array) -> Array:

@@ -10,7 +10,7 @@ from pydantic import Field
 from symsel import Criterion, Outcome, Score
 from symsel.core.options import Count
 from symsel.criteria.evidence import Evidence
-from symsel.criteria.laplace import log_density
+from symsel.criteria.posteriors import misfit, training_fit
 
 Structure = Literal["diagonal", "function-space", "kronecker"]
 
@@ -37,16 +37,15 @@ class NetworkLaplace(Criterion):
             outcome.task == "regression",
         )
         weights = (weight.detach().double() for weight in model.network.parameters())
+        squared_error, densities = misfit(outcome)
         evidence = Evidence(
             lambda products: np.array([np.log1p(eigenvalues / each).sum() for each in products]),
             squared_weights=math.fsum(float(weight.square().sum()) for weight in weights),
-            misfit=np.sum((train.residuals / spread) ** 2)
-            if regression
-            else -2 * log_density(train, 1).sum(),
-            noisy_examples=len(train) * regression,
+            misfit=squared_error / spread**2,
+            noisy_examples=densities,
         )
         precision, variance = evidence.optimum(None, None if regression else 1)
-        fit = log_density(train, variance.item() * spread**2) * len(train)
+        fit = training_fit(outcome, variance.item() * spread**2) * len(train)
         sampled = f", from {len(rows):,} examples" * (len(rows) < len(train))
         yield Score.mean(
             "network_log_marglik",

@@ -1,4 +1,4 @@
-"""The sets that a conformal bound gives: intervals for values, and sets of classes."""
+"""The sets that a conformal bound gives: intervals, balls, and sets of classes."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,27 +9,27 @@ from numpy.typing import NDArray
 from symsel import Split
 
 Array = NDArray[np.float64]
-Rows = NDArray[np.int64]
 
 
 class PredictionSets(Protocol):
     nonconformity: Array
     """(n,) Each example's nonconformity score. Its set covers it when this is within the bound."""
+    least: Array
+    """(n,) The smallest bound at which each example's set is not empty."""
 
-    def sizes(self, bound: float, rows: Rows) -> Array: ...
-
-    def mean_size(self, bounds: Array, rows: Rows) -> float:
-        """Over all the bounds and rows; quick, since each resample asks for it."""
+    def mean_size(self, bounds: Array, weights: Array) -> float:
+        """Over all the bounds and the weighted examples; quick, since each resample asks for it."""
 
 
-class Intervals:
+class Balls:
+    """Around each prediction, and so intervals for a scalar. A ball's size is its diameter."""
+
     def __init__(self, splits: Sequence[Split]) -> None:
-        self.nonconformity = np.abs(np.concatenate([split.residuals for split in splits]))
+        errors = np.concatenate([split.targets - split.outputs for split in splits])
+        self.nonconformity = np.hypot.reduce(np.abs(errors), axis=1)
+        self.least = np.zeros(len(errors))
 
-    def sizes(self, bound: float, rows: Rows) -> Array:
-        return np.full(len(rows), 2 * bound)
-
-    def mean_size(self, bounds: Array, rows: Rows) -> float:
+    def mean_size(self, bounds: Array, weights: Array) -> float:
         return float(2 * bounds.mean())
 
 
@@ -37,20 +37,14 @@ class ClassSets:
     """−log p orders classes as 1 − p does, but does not round to a tie where softmax saturates."""
 
     def __init__(self, splits: Sequence[Split]) -> None:
-        self._scores = -np.concatenate([split.log_probabilities for split in splits])
+        scores = -np.concatenate([split.log_probabilities for split in splits])
         targets = np.concatenate([split.targets for split in splits])
-        self.nonconformity = self._scores[np.arange(len(targets)), targets]
-        order = np.argsort(self._scores, axis=None)
-        self._sorted, self._batch_index = (
-            self._scores.ravel()[order],
-            order // self._scores.shape[1],
-        )
+        self.nonconformity = scores[np.arange(len(targets)), targets]
+        self.least = scores.min(axis=1)
+        order = np.argsort(scores, axis=None)
+        self._sorted, self._examples = scores.ravel()[order], order // scores.shape[1]
 
-    def sizes(self, bound: float, rows: Rows) -> Array:
-        return (self._scores[rows] <= bound).sum(axis=1)
-
-    def mean_size(self, bounds: Array, rows: Rows) -> float:
+    def mean_size(self, bounds: Array, weights: Array) -> float:
         within = np.searchsorted(self._sorted, bounds, side="right")
-        repeats = np.bincount(rows, minlength=len(self._scores))
-        members = np.cumsum(repeats[self._batch_index[: within.max()]])
-        return float(members[within - 1].mean() / len(rows))
+        members = np.cumsum(weights[self._examples[: within.max()]])
+        return float(members[within - 1].mean() / weights.sum())

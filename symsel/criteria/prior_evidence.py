@@ -10,7 +10,7 @@ from pydantic import Field
 
 from symsel import Criterion, CriterionError, Curve, Outcome, Score
 from symsel.core.options import Count
-from symsel.criteria.marginal import Array, Spectrum, centred_labels, one_by_one
+from symsel.criteria.marginal import Array, Spectrum, centred_labels, one_by_one, optimum
 
 CURVE_POINTS = 24
 ANCHOR_WEIGHTS = (0, 4, 16)
@@ -90,7 +90,7 @@ def _variance(kernel: Array) -> float:
 
 def _log_densities(prior: Prior, labels: Array) -> Array:
     kernel, spectrum = prior
-    _, scale, ridge = spectrum.optimum(labels)
+    _, scale, ridge = optimum([(spectrum, labels)])
     return one_by_one(scale * (kernel + ridge * np.eye(len(kernel))), labels)
 
 

@@ -38,11 +38,6 @@ def tied_weight(target, weights):
     )
 
 
-def basis(target):
-    """(width, degrees of freedom)"""
-    return np.hstack([block.reshape(target.width, -1) for block in target.blocks.values()])
-
-
 def scalar_part(target):
     """The projection on what rotations and reflections leave as it is."""
     block = target.blocks.get(SCALAR, np.zeros((target.width, 1, 1)))[:, :, 0]
@@ -58,11 +53,11 @@ def typed_outcome(target, *, tied, count=24, seed=0):
     if tied:
         head = Head(weight, scalar_part(target) @ bias, equivariant=True)
     else:
-        head = Head(rng.normal(size=weight.shape), bias)
-    allowed, splits = basis(target) @ basis(target).T, []
+        head = Head(rng.normal(size=(target.width, CHANNELS)), bias)
+    allowed, splits = target.basis @ target.basis.T, []
     for _ in range(3):
         owners = np.arange(count).repeat(rng.integers(1, 4, count) if target.per_point else 1)
-        features = rng.normal(size=(len(owners), weight.shape[1]))
+        features = rng.normal(size=(len(owners), head.weight.shape[1]))
         offset, noise = rng.normal(size=(2, len(owners), target.width)) @ allowed
         outputs = head(features) + offset
         targets = outputs @ allowed + 0.5 * noise
