@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from symsel import Field
 from symsel.symmetry.groups import GROUPS
 
 
@@ -38,3 +39,11 @@ def test_one_group_exceeds_another_when_it_holds_its_elements():
     pairs = {(a, b) for a in GROUPS for b in GROUPS if GROUPS[a].exceeds(GROUPS[b])}
     assert pairs == {("O3", "SO3"), ("O3", "O2"), ("O3", "SO2"), ("SO3", "SO2"), ("O2", "SO2")}
     assert not GROUPS["O2"].about("x").exceeds(GROUPS["SO2"])
+
+
+@pytest.mark.parametrize("irrep", ["0e", "0o", "1e", "1o", "2e", "2o"])
+@pytest.mark.parametrize("group", GROUPS.values(), ids=GROUPS)
+def test_a_subgroup_leaves_of_each_irrep_what_its_group_leaves(group, irrep):
+    action = Field("", irreps=irrep).action
+    many = action(group.sample(10_000, np.random.default_rng(0))).mean(axis=0)
+    assert action(group.subgroup()).mean(axis=0) == pytest.approx(many, abs=0.04)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from symsel.core.errors import StepError
 from symsel.core.options import Options
 from symsel.core.outcome import Need, Outcome
 from symsel.core.splits import SPLITS, SplitName
+from symsel.symmetry.groups import Axis, Group
 
 Better = Literal["lower", "higher"] | None
 Groups = NDArray[Any] | None
@@ -162,6 +163,10 @@ class Criterion(Options):
     """False if training labels, structures and fresh models will do. `screen` can then use it."""
     any_target: ClassVar[bool] = False
     """True if it handles targets with several components, and targets for each point."""
+
+    def with_group(self, group: Group, axis: Axis) -> Self:
+        """Itself, with any options filled in that follow the spec's largest group and its axis."""
+        return self
 
     @abstractmethod
     def score(self, outcome: Outcome) -> Iterable[Score]: ...

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from symsel import Criterion, Outcome, Score
+from symsel import Criterion, Outcome, Score, Split
 from symsel.core.options import Count
+from symsel.core.splits import SplitName
+from symsel.symmetry.groups import GROUPS, Axis, Group
 
 Array = NDArray[np.float64]
 ROUNDING = 1e-4
@@ -17,41 +19,61 @@ ROUNDING = 1e-4
 
 
 class Symmetry(Criterion):
-    """How far outputs move under the group, and the error on transformed data."""
+    """The equivariance error under one group for all models, and the error on transformed data."""
 
     needs = ("structures", "model")
+    any_target = True
 
     moves: Annotated[Count, Field(le=256)] = 2
     """Random elements of the group for each structure."""
+    group: Literal["O3", "SO3", "O2", "SO2"] | None = None
+    """By default the spec's largest."""
+    axis: Axis | None = None
+    """For an axial group; by default the spec's."""
+
+    def with_group(self, group: Group, axis: Axis) -> Self:
+        return self.model_copy(
+            update={"group": self.group or group.name, "axis": self.axis or axis}
+        )
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
-        model, rng = outcome.model(), np.random.default_rng(0)
-        regression = outcome.task == "regression"
+        group = GROUPS[self.group].about(self.axis or "z") if self.group else outcome.group
+        model, target, rng = outcome.model(), outcome.target, np.random.default_rng(0)
         for name, split in outcome.held_out.items():
-            structures = outcome.structures(name)
-            turns = (outcome.group.sample(len(split), rng) for _ in range(self.moves))
-            moved = np.array([model.predict(structures.transformed(each)) for each in turns])
-            learnt, changes = split.outputs - split.offset, moved - split.outputs
-            if not regression:  # Adding one number to every logit changes nothing.
-                learnt, changes = (a - a.mean(axis=-1, keepdims=True) for a in (learnt, changes))
-            squares = np.mean(changes**2, axis=(0, 2)) / (learnt.var(axis=0).mean() or 1)
-            squares *= _root_mean(squares) > ROUNDING
-            yield Score.resampled(
-                "symmetry_error",
-                _root_mean,
-                squares,
-                better="lower",
-                split=name,
-                minor=name == "val",
-            )
-            mean = partial(Score.mean, split=name, minor=name == "val")
-            if regression:
-                errors = np.abs(moved - split.targets).mean(axis=(0, 2))
-                yield mean("transformed_mae", errors, better="lower", unit=outcome.unit)
-            else:
-                right = (moved.argmax(axis=2) == split.targets).mean(axis=0)
-                yield mean("transformed_accuracy", right, better="higher")
+            structures, answers = outcome.structures(name), []
+            for _ in range(self.moves):
+                matrices = group.sample(len(structures), rng)
+                outputs = model.predict(structures.transformed(matrices))
+                # Taken back to the stored frame, where the outputs and the labels are.
+                outputs = structures.transformed_values(target, outputs, matrices.mT)
+                answers.append(outputs if split.point_index is None else outputs[split.point_index])
+            yield _equivariance_error(np.array(answers), split, name)
+            yield _transformed_error(np.array(answers), outcome, name)
 
 
-def _root_mean(squares: Array) -> float:
-    return float(np.sqrt(squares.mean()))
+def _equivariance_error(answers: Array, split: Split, name: SplitName) -> Score:
+    learnt, changes = split.outputs - split.offset, answers - split.outputs
+    if split.has_classes:  # Adding one number to every logit changes nothing.
+        learnt, changes = (a - a.mean(axis=-1, keepdims=True) for a in (learnt, changes))
+    squares = np.mean(changes**2, axis=(0, 2)) / (learnt.var(axis=0).mean() or 1)
+    squares *= np.sqrt(squares.mean()) > ROUNDING
+    return Score.from_sums(
+        "symmetry_error",
+        lambda sums: np.sqrt(sums[0] / sums[1]),
+        np.column_stack([squares, np.ones(len(split))]),
+        split.group_index,
+        better="lower",
+        split=name,
+        minor=name == "val",
+    )
+
+
+def _transformed_error(answers: Array, outcome: Outcome, name: SplitName) -> Score:
+    split, mean = outcome.splits[name], partial(Score.mean, split=name, minor=name == "val")
+    if split.has_classes:
+        right = (answers.argmax(axis=2) == split.targets).mean(axis=0)
+        return mean("transformed_accuracy", right, better="higher")
+    errors, mean = answers - split.targets, partial(mean, better="lower", unit=outcome.unit)
+    if outcome.target.is_invariant:
+        return mean("transformed_mae", np.abs(errors).mean(axis=(0, 2)))
+    return mean("transformed_mean_distance", np.linalg.norm(errors, axis=2).mean(axis=0))

@@ -14,6 +14,7 @@ from symsel.data.problem import Problem
 from symsel.data.summary import TaskSummary
 from symsel.models.family import Variant
 from symsel.spec.schema import Spec
+from symsel.symmetry.groups import largest_group
 from symsel.training import recipe as recipes
 from symsel.training.trial import Candidate, Trial
 
@@ -67,7 +68,7 @@ def expand(spec: Spec) -> Plan:
 def _models(spec: Spec) -> dict[str, Variant]:
     """The distinct models by name. Scalar variants take the size of the largest group's model."""
     groups = spec.groups
-    largest = max(groups, key=lambda group: (not group.axial, group.reflections))
+    largest = largest_group(groups)
     models = {}
     for name in spec.variants:
         for group in groups:

@@ -24,7 +24,7 @@ from symsel.spec.schema import (
 )
 from symsel.spec.slurm import Slurm
 from symsel.spec.validation import validate
-from symsel.symmetry.groups import GROUPS, Axis, Group
+from symsel.symmetry.groups import GROUPS, Axis, Group, largest_group
 from symsel.training.recipe import Recipe
 
 
@@ -109,7 +109,10 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
         recipe,
         tuple(top.seeds),
         top.draws,
-        criteria,
+        {
+            name: c.with_group(largest_group(groups), dataset.summary.up)
+            for name, c in criteria.items()
+        },
         slurm,
     )
 

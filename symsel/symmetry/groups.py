@@ -1,5 +1,6 @@
-"""Symmetry groups that act on positions."""
+"""Symmetry groups that act on positions, and through them on any field."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -44,28 +45,34 @@ class Group:
     def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """Draw `(count, 3, 3)` matrices from the uniform (Haar) distribution."""
         size = 2 if self.axial else 3
-        turns, triangles = np.linalg.qr(rng.standard_normal((count, size, size)))
+        factors, triangles = np.linalg.qr(rng.standard_normal((count, size, size)))
         # QR is uniform only once its own choice of signs is undone.
-        turns = turns * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, None, :]
+        factors = factors * np.sign(np.diagonal(triangles, axis1=1, axis2=2))[:, None, :]
         if not self.reflections:
-            turns[:, :, 0] *= np.sign(np.linalg.det(turns))[:, None]
+            factors[:, :, 0] *= np.sign(np.linalg.det(factors))[:, None]
         matrices = np.tile(np.eye(3), (count, 1, 1))
-        matrices[:, :size, :size] = turns
+        matrices[:, :size, :size] = factors
         return self._about_axis(matrices)
 
     def subgroup(self) -> NDArray[np.float64]:
-        """A few elements over which harmonics of degrees 1 and 2 average as over all its turns."""
-        if not self.axial:  # The twelve turns of a tetrahedron.
+        """A few elements, over which irreps up to degree 2 average as over the whole group.
+
+        >>> [len(group.subgroup()) for group in GROUPS.values()]
+        [24, 12, 6, 6]
+        """
+        if not self.axial:
+            # The rotations of a tetrahedron. With inversion, everything of odd parity cancels too.
             flips = [np.diag([x, y, x * y]) for x in (1.0, -1.0) for y in (1.0, -1.0)]
-            return np.array([np.roll(flip, shift, axis=0) for flip in flips for shift in range(3)])
+            rotations = np.array([np.roll(flip, by, axis=0) for flip in flips for by in range(3)])
+            return np.concatenate([rotations, -rotations]) if self.reflections else rotations
         sides = (1, -1) if self.reflections else (1,)
         angles = np.linspace(0, 2 * np.pi, AXIAL_ELEMENTS // len(sides), endpoint=False)
-        turns = [
+        elements = [
             [[cos, -side * sin, 0], [sin, side * cos, 0], [0, 0, 1]]
             for side in sides
             for cos, sin in zip(np.cos(angles), np.sin(angles), strict=True)
         ]
-        return self._about_axis(np.array(turns))
+        return self._about_axis(np.array(elements))
 
     def _about_axis(self, matrices: NDArray[np.float64]) -> NDArray[np.float64]:
         """Cycling the coordinates takes z to the axis, and keeps handedness."""
@@ -81,3 +88,12 @@ GROUPS = {
         Group("SO2", reflections=False, axis="z"),
     )
 }
+
+
+def largest_group(groups: Iterable[Group]) -> Group:
+    """The one with the most rotations, and then with reflections.
+
+    >>> largest_group([GROUPS["O2"], GROUPS["SO3"]]).name
+    'SO3'
+    """
+    return max(groups, key=lambda group: (not group.axial, group.reflections))

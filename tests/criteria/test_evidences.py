@@ -255,3 +255,12 @@ def test_symmetry_tells_constrained_models_from_free_ones(classes):
         (0, error)
     )
     assert 0.1 < scores_of(Symmetry(), free)["symmetry_error", "test"].value < 2
+
+
+def test_a_model_of_a_smaller_group_has_an_error_under_the_largest():
+    outcome = as_if_trained(draw(group="SO2"))
+    own, largest = (
+        scores_of(criterion, outcome)["symmetry_error", "test"].value
+        for criterion in (Symmetry(), Symmetry().with_group(GROUPS["O3"], "z"))
+    )
+    assert own == 0 < 0.05 < largest

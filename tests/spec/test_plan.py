@@ -68,3 +68,12 @@ def test_a_cutoff_in_the_wrong_unit_is_refused(load, tmp_path, cutoff, message):
     ase.io.write(tmp_path / "cells.xyz", labelled_frames(cells, y=gyration(cells)))
     with pytest.raises(InputError, match=message):
         load("dataset=cells.xyz", f"model.cutoff={cutoff}")
+
+
+def test_symmetry_probes_every_model_under_the_largest_group(load):
+    assert load("criteria=[symmetry]", "group=[O2, O3]").criteria["symmetry"].group == "O3"
+
+
+def test_symmetry_is_scored_again_when_the_largest_group_changes(load):
+    plans = (expand(load("criteria=[symmetry]", f"group={g}")) for g in ("O2", "[O2, O3]"))
+    assert len({plan.score_keys["symmetry"] for plan in plans}) == 2
