@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ def to_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
     """NaN for whatever is no number."""
     if values.dtype.kind != "U":
         return values.astype(np.float64)
+    texts = values.tolist()
+    if "_" not in "".join(texts):
+        with suppress(ValueError):
+            return np.fromiter(map(float, texts), np.float64, len(texts))
 
     def or_nan(text: str) -> float:
         # Python would take the name 1_2 for twelve.
@@ -36,7 +41,7 @@ def to_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
         except ValueError:
             return math.nan
 
-    return np.array([or_nan(text) for text in values.tolist()], dtype=np.float64)
+    return np.array([or_nan(text) for text in texts], dtype=np.float64)
 
 
 def are_numbers(values: NDArray[Any]) -> bool:

@@ -45,7 +45,7 @@ Sizes = Annotated[Distinct[Size], Field(max_length=MOST_SIZES)]
 
 
 class SplitOptions(Options):
-    """How many examples each split gets: a count, or a fraction of the whole data set."""
+    """How many examples each split gets: a count, or a fraction of the data set."""
 
     train: Annotated[Sizes, WrapValidator(_one_or_several)] | None = None
     """With several sizes, each smaller training set is the start of the largest."""
@@ -62,7 +62,7 @@ class SplitOptions(Options):
     """Cut the data into so many runs of consecutive structures, and keep each whole."""
     duplicates: Literal["together", "ignore"] = "together"
 
-    def counts(self, split: SplitName, total: int) -> list[int]:
+    def counts(self, split: str, total: int) -> list[int]:
         """Those that it asks for, smallest first."""
         asked = getattr(self, split) or []
         sizes = asked if isinstance(asked, list) else [asked]
@@ -91,5 +91,7 @@ def splits_called(names: NDArray[np.str_]) -> NDArray[np.str_]:
 
 
 def rows_by_split(splits: NDArray[np.str_]) -> Rows:
-    """Of those that occur."""
-    return {split: np.flatnonzero(splits == split) for split in SPLITS if split in splits}
+    """Of those that occur: train, val, and then the test sets in the order that they come."""
+    found = dict.fromkeys(splits.tolist())
+    ordered = [*(split for split in SPLITS if split in found), *filter(set_name_of, found)]
+    return {split: np.flatnonzero(splits == split) for split in ordered}

@@ -169,7 +169,7 @@ class Dataset(Options):
         return problem
 
     def _smaller(self, problem: Problem) -> list[Problem]:
-        counts = self.split.counts("train", len(self.contents.structures))[:-1]
+        counts = self.split.counts("train", len(self._pool[0].rest))[:-1]
         return [problem.first(count) for count in counts if count < len(problem.labels["train"])]
 
     def _interpret(self, name: str) -> tuple[Target, Labels]:

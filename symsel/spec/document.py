@@ -173,6 +173,8 @@ def write_value(value: Any) -> str:
 def _folded(step: str, key: Key) -> str:
     """Keys may be in any letter case, except the names of targets, which are the data's own."""
     outer = [name for name in key if isinstance(name, str)]
+    if outer[:2] == ["dataset", "path"] and len(outer) == 3:
+        return step  # The name of a test set.
     return step if outer == ["dataset", "targets"] else step.lower()
 
 

@@ -17,6 +17,7 @@ from symsel.data.remarks import name_elements
 from symsel.spec.document import read_value
 from symsel.spec.inference import SMALL, Values, guess_split, guess_targets
 from symsel.spec.loading import dataset_from, spec_from
+from symsel.spec.schema import DEFAULT_CRITERIA
 
 STEPS = 1_000
 ATOMS_IN_A_BATCH = 1_200
@@ -43,7 +44,7 @@ def draft_spec(path: Path, *, labels: Path | None = None, target: str | None = N
         *_dataset_lines(dataset, problems),
         *_model_lines(problems[0], first.family.describe(problems[0].shape)),
         *_training_lines(problems[0], len(contents.structures)),
-        "criteria: [error, calibration, conformal, laplace]",
+        f"criteria: [{', '.join(DEFAULT_CRITERIA)}]",
     ]
     return "\n".join(lines) + "\n"
 

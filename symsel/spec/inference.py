@@ -12,7 +12,8 @@ from symsel.core.prose import first_few
 from symsel.core.splits import FEWEST_EXAMPLES, SPLITS, split_called
 from symsel.data.contents import Contents
 from symsel.data.remarks import looks_like_class_numbers
-from symsel.data.splitting.relations import is_trajectory, usual_blocks
+from symsel.data.splitting.relations import usual_blocks
+from symsel.data.splitting.trajectories import Motion
 from symsel.data.targets import ENERGY, TargetOptions, interpret, unlabelled
 
 Values = dict[str, Any]
@@ -49,14 +50,18 @@ def guess_split(contents: Contents) -> Values:
         return {}
     split: Values = dict(SAMPLE_SPLIT) if total > LARGE else {}
     split |= {"val": 0.2, "test": 0.2} if 10 <= total < SMALL else {}
-    for target in (target for target in contents.labels if not target.classes):
+    for target in (
+        target
+        for target in contents.labels
+        if not (target.classes or target.per_point or target.shape)
+    ):
         values = contents.labels[target]
         if split_called(str(values[0])) and len(set(values.tolist())) > 1:
             return {"split": {"given": target.name}}
         kinds = np.unique(to_text(values)) if RELATIONS.search(target.name) else np.array([])
         if 10 <= len(kinds) <= total / 2 and "" not in kinds:
             return {"split": split | {"by": target.name}}
-    if is_trajectory(contents.structures):
+    if (runs := Motion(contents.structures).runs()) is not None and runs.max() < 5:
         split["blocks"] = usual_blocks(total)
     return {"split": split} if split else {}
 
@@ -64,6 +69,8 @@ def guess_split(contents: Contents) -> Values:
 def _usable_keys(contents: Contents) -> Iterator[tuple[str, bool]]:
     """Each with whether some structures lack it."""
     for target, values in contents.labels.items():
+        if target.per_point or values.ndim > 1:
+            continue
         try:
             interpreted, labels = interpret(target, values, TargetOptions(name=target.name))
         except InputError:

@@ -12,6 +12,7 @@ from symsel.data.contents import Contents
 from symsel.data.splitting.division import Pool, divide
 from symsel.data.splitting.duplicates import NearDuplicates
 from symsel.data.splitting.relations import pool_of
+from symsel.data.splitting.trajectories import Motion
 from tests.models.probing import shuffled, turned
 from tests.samples import clouds_of, crystals, molecules, structures_of
 
@@ -29,7 +30,7 @@ def division_of(structures, labels=None, official=None, **options):
 
 
 def with_copies(structures, copies, jitter):
-    """Each structure several times over: turned, moved, reordered and shaken."""
+    """Each structure several times over: rotated, translated, reordered and shaken."""
     originals = np.tile(np.arange(len(structures)), copies)
     moved = shuffled(turned(structures.select(originals), "O3"))
     noise = np.random.default_rng(0).normal(size=moved.positions.shape)
@@ -116,18 +117,18 @@ def test_a_dense_trajectory_is_cut_in_blocks_with_a_gap_round_them():
     train, test = found.rows["train"], found.rows["test"]
     assert len(train) > 1200
     assert np.abs(train[:, None] - test).min() > 1
-    assert "near-identical to a held-out one" in found.notes[0]
+    assert "near-duplicates of a held-out one" in found.notes[0]
 
 
 @pytest.mark.parametrize("amplitude", [0.03, 0.1])
-def test_independent_frames_of_a_symmetric_crystal_are_not_twins(amplitude):
+def test_independent_frames_of_a_symmetric_crystal_are_not_near_duplicates(amplitude):
     frames = [bulk("Si", cubic=True) for _ in range(500)]
     for seed, atoms in enumerate(frames):
         atoms.rattle(amplitude, seed)
     assert len(division_of(structures_of(frames)).rows["train"]) > 380
 
 
-def test_a_trajectory_is_split_in_blocks_even_where_no_frames_are_twins():
+def test_a_trajectory_is_split_in_blocks_even_where_no_frames_are_near_duplicates():
     found = division_of(trajectory(400, step=0.05))
     assert np.count_nonzero(np.diff(np.sort(found.rows["test"])) > 1) <= 1
 
@@ -146,3 +147,72 @@ def test_part_of_an_official_split_keeps_its_classes_shares_whatever_seed_made_i
     assert np.bincount(classes[rows["val"]]) == pytest.approx(
         np.bincount(classes[given["val"]]) / 10, abs=1
     )
+
+
+def short_runs(count, frames, *, one_molecule, step=0.05, walk=True):
+    """Each run starts from a geometry of its own. With each frame's run."""
+    rng, runs = np.random.default_rng(1), np.repeat(np.arange(count), frames)
+    starts = molecules(count, sizes=(8, 9) if one_molecule else (5, 12))
+    starts = replace(starts, elements=starts.elements * 0 + 6) if one_molecule else starts
+    moves = [step * rng.normal(size=(frames, size, 3)) for size in starts.sizes]
+    moves = np.concatenate([(m.cumsum(axis=0) if walk else m).reshape(-1, 3) for m in moves])
+    still = starts.select(runs)
+    return replace(still, positions=still.positions + moves), runs
+
+
+def shared(keys, found):
+    """How many of the keys' values occur in more than one split."""
+    return sum(len(set(keys[rows])) for rows in found.values()) - len(set(keys))
+
+
+@pytest.mark.parametrize("walk", [True, False])
+@pytest.mark.parametrize("one_molecule", [True, False])
+@pytest.mark.parametrize(("count", "frames"), [(12, 60), (30, 20), (60, 4)])
+def test_short_runs_stay_whole(count, frames, one_molecule, walk):
+    structures, runs = short_runs(count, frames, one_molecule=one_molecule, walk=walk)
+    assert shared(runs, division_of(structures).rows) == 0
+
+
+def test_runs_stay_whole_when_validation_is_cut_from_given_training_data():
+    structures, runs = short_runs(30, 10, one_molecule=True)
+    given = {"train": np.arange(250), "test": np.arange(250, 300)}
+    assert shared(runs, division_of(structures, official=given).rows) == 0
+
+
+def test_a_run_goes_on_when_an_atom_is_wrapped_into_its_cell():
+    structures, runs = short_runs(20, 15, one_molecule=True)
+    periodic = replace(structures, cells=np.tile(4 * np.eye(3), (300, 1, 1))).wrapped()
+    assert Motion(periodic).runs().tolist() == runs.tolist()
+
+
+@pytest.mark.parametrize("atoms", [2, 3, 20])
+def test_independent_frames_of_one_molecule_form_no_runs(atoms):
+    still = molecules(1, sizes=(atoms, atoms + 1)).select(np.zeros(300, int))
+    noise = 0.05 * np.random.default_rng(0).normal(size=still.positions.shape)
+    assert Motion(replace(still, positions=still.positions + noise)).runs() is None
+
+
+@pytest.mark.parametrize("count", [2, 8])
+@pytest.mark.parametrize("kind", ["copies", "runs"])
+def test_a_class_that_is_one_shape_or_run_is_in_every_split(kind, count):
+    if kind == "copies":
+        structures, classes = with_copies(molecules(count, sizes=(5, 9)), 40, 0)
+    else:
+        structures, classes = short_runs(count, 40, one_molecule=False)
+    pool = pool_of(Contents(structures, {}), SplitOptions(), vetted=False)[0]
+    found = divide(SplitOptions(), replace(pool, classes=classes)).rows
+    assert [len(set(classes[rows])) for rows in found.values()] == [count] * 3
+
+
+def test_classes_of_many_shapes_keep_their_copies_together():
+    structures, originals = with_copies(molecules(60, sizes=(5, 20)), 4, 0)
+    pool = pool_of(Contents(structures, {}), SplitOptions(), vetted=False)[0]
+    assert shared(originals, divide(SplitOptions(), replace(pool, classes=originals % 3)).rows) == 0
+
+
+def test_published_splits_come_from_one_shuffle_of_all_the_rows():
+    order = np.random.RandomState(42).permutation(100)
+    found = divide(SplitOptions(), Pool(100, OFFICIAL, vetted=True)).rows
+    assert [rows.tolist() for rows in found.values()] == [
+        [row for row in order if row in OFFICIAL[split]] for split in SPLITS
+    ]

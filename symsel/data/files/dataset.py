@@ -1,8 +1,10 @@
 """The data set that a spec gets when it gives a `path` and no name."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +13,48 @@ from symsel.core.errors import InputError, SpecError, find_name
 from symsel.core.fields import Target
 from symsel.core.numerals import are_numbers, to_text
 from symsel.core.options import SpecPath
-from symsel.core.prose import plural
-from symsel.core.splits import splits_called
-from symsel.core.structures import Structures
+from symsel.core.prose import first_few, plural
+from symsel.core.splits import rows_by_split, set_name_of, splits_called
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
 from symsel.data.files.formats import ReadOptions, class_listings
 from symsel.data.files.isolated import isolated_atoms, lone_values
 from symsel.data.files.joining import Join, join, table_beside
-from symsel.data.files.locations import FOLDER_KEY, Locations, folder_classes, rows_of, split_in
+from symsel.data.files.locations import (
+    FOLDER_KEY,
+    Locations,
+    Splits,
+    folder_classes,
+    is_given_by_files,
+    split_in,
+    split_key,
+    with_own_ids,
+)
 from symsel.data.files.reading import Reading, read_files
-from symsel.data.files.shapes import of_one_size, of_unit_radius
+from symsel.data.files.shapes import of_unit_radius, points_of_one_size
 from symsel.data.files.sources import find_files
 from symsel.data.files.tables import CsvTable
+from symsel.data.files.unused import unused_notes
+from symsel.data.problem import Problem
 from symsel.data.targets import interpret, unlabelled
 
 UNLIKE_SIZES = 4
 """The ratio of large to small radii past which shapes are taken to come in units of their own."""
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Findings:
+    """What reading the files settled, besides their contents."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those that the spec left open, with the values that they took."""
+    split_key: str | None = None
+    split_error: SpecError | None = None
+    """Kept for when the data is divided, since the files can be read and predicted without."""
+    files: dict[Path, str] = field(default_factory=dict)
+    """Each with the split that its name gives, if the names divide the data."""
 
 
 class Files(Dataset, ReadOptions):
@@ -39,79 +66,143 @@ class Files(Dataset, ReadOptions):
     """A CSV file of targets."""
     id: str | None = None
     """Its column that names the structures."""
+    row_order: bool = False
+    """Whether its rows are in the order of the structures, so that it needs no ids."""
     skip_unlabelled: bool = False
     rescale: bool | None = None
     """Whether each shape is scaled to radius 1."""
 
+    @cached_property
+    def findings(self) -> Findings:
+        """Filled in by `read`."""
+        return Findings()
+
     def sources(self) -> list[Path]:
-        paths = [path for _, given in self.path for path in given]
+        paths = [path for _, path in self.path.by_split()]
         files = [file for path in paths for file, _ in find_files(path)]
         tables = [self.labels, *(table_beside(path, files) for path in paths)]
         return [*files, *filter(None, tables), *class_listings(files)]
 
+    def problem(self, name: str) -> Problem:
+        if self.contents and self.findings.split_error:
+            raise self.findings.split_error
+        return super().problem(name)
+
     def read(self) -> Contents:
         reading, splits = self._read_files()
-        notes = list(reading.notes)
-        by_folder = folder_classes(reading)
-        joined = self._join(reading, [*reading.columns, *(each.name for each in by_folder)], notes)
-        labels = {
-            Target(key, reading.units.get(key, "")): values
-            for key, values in (dict(reading.columns) | dict(self._joined_columns(joined))).items()
-        }
-        if not find_name(FOLDER_KEY, (target.name for target in labels)):
+        notes, in_test_files = list(reading.notes), _in_tests(splits)
+        by_folder = folder_classes(reading, ~in_test_files)
+        own = [*reading.columns, *(key.name for key in (*reading.arrays, *by_folder))]
+        joined = self._join(reading, own, notes)
+        columns = dict(reading.columns) | dict(self._joined_columns(joined))
+        labels = {Target(key, reading.units.get(key, "")): each for key, each in columns.items()}
+        labels |= reading.arrays
+        if not find_name(FOLDER_KEY, (key.name for key in labels)):
             labels |= by_folder
-        whole = Contents(reading.structures, labels)
-        if not rows_of(splits) and whole.target("split"):
-            splits = splits_called(to_text(whole["split"]))
-        lone = isolated_atoms(whole)
-        if lone.any():
-            count = plural(lone.sum(), "isolated atom")
-            notes.append(f"The per-element baseline starts from {count}, which are not scored.")
-        kept = np.flatnonzero(~lone & self._labelled(whole, lone, notes))
-        if not len(kept):
-            raise InputError(f"{reading.labels[0]} holds no structure to learn from")
 
         def locate(row: int, key: str) -> str:
             if joined and find_name(key, joined.table.header):
-                return joined.place(kept[row], reading)
-            return reading.place(kept[row])
+                return joined.place(row, reading)
+            return reading.place(row)
 
-        structures = reading.structures
-        structures = structures if len(kept) == len(structures) else structures.select(kept)
-        contents = Contents(
-            structures,
-            {target: values[kept] for target, values in labels.items()},
-            official=rows_of(splits[kept]),
-            usual=[key for name in ("energy", FOLDER_KEY) if (key := find_name(name, whole.keys))][
-                :1
-            ],
-            isolated=dict(lone_values(whole, lone)),
+        usual = [
+            key for name in ("energy", FOLDER_KEY) if (key := find_name(name, [*own, *columns]))
+        ]
+        whole = Contents(
+            reading.structures,
+            labels,
+            usual=usual[:1],
             misfits=reading.misfits,
             notes=notes,
             locate=locate,
         )
-        return replace(contents, structures=self._prepared(contents, notes))
+        lone = isolated_atoms(whole)
+        isolated = self._isolated(whole, lone, in_test_files, notes)
+        kept = np.flatnonzero(~lone & self._labelled(whole, lone, notes))
+        if not len(kept):
+            raise InputError(f"{reading.labels[0]} holds no structure to learn from")
+        contents = replace(
+            whole if len(kept) == len(lone) else _part(whole, kept), isolated=isolated
+        )
+        splits = self._splits_given(contents, splits, reading, kept, notes)
+        official = rows_by_split(splits) if len(set(splits.tolist())) > 1 else None
+        contents = self._prepared(replace(contents, official=official), ~_in_tests(splits), notes)
+        notes += unused_notes(contents, self._keys(contents), self._other_keys(contents))
+        return contents
 
-    def _read_files(self) -> tuple[Reading, NDArray[np.str_]]:
+    def _keys(self, contents: Contents) -> list[Target]:
+        """Of the targets."""
+        names = [each.name for each in self.targets or ()] or contents.usual
+        return list(filter(None, map(contents.target, names or contents.keys)))
+
+    def _other_keys(self, contents: Contents) -> list[Target]:
+        names = [self.split.given, self.findings.split_key]
+        return list(filter(None, map(contents.target, filter(None, names))))
+
+    def _read_files(self) -> tuple[Reading, Splits]:
         """With each structure's split, where its path gives one."""
-        found, stated = [], []
-        seen: dict[Path, str] = {}
-        for split, paths in self.path:
-            for file, relative in (each for path in paths for each in find_files(path)):
-                if file not in seen:
-                    seen[file] = split
+        found = []
+        stated: dict[Path, str] = {}
+        for split, path in self.path.by_split():
+            for file, relative in find_files(path):
+                if file not in stated:
+                    stated[file] = split
                     found.append((file, relative))
-                    stated.append(split)
-                elif seen[file] != split:
-                    raise InputError(f"{file} is given for both {seen[file]} and {split}")
+                elif stated[file] != split:
+                    raise InputError(f"{file} is given for both {stated[file]} and {split}")
         reading = read_files(found, self)
-        splits = np.array(stated)[reading.files]
+        splits = np.array(list(stated.values()))[reading.files]
         if self.path.all:
             splits = np.array([split_in(PurePosixPath(path)) for path in reading.paths.tolist()])
-        return reading, splits[reading.sources]
+            if len(splits) == len(found):
+                self.findings.files = dict(zip(stated, splits.tolist(), strict=True))
+        splits = splits[reading.sources]
+        return with_own_ids(reading, splits), splits
+
+    def _splits_given(
+        self,
+        contents: Contents,
+        by_path: Splits,
+        reading: Reading,
+        kept: NDArray[np.int64],
+        notes: list[str],
+    ) -> Splits:
+        """For the structures that are kept: by their paths, or else by a key."""
+        emptied = sorted(set(by_path.tolist()) - set(by_path[kept].tolist()))
+        if emptied and not self.path.all:
+            raise SpecError(("path",), f"{emptied[0]} has no structure with the targets")
+        files, self.findings.files = self.findings.files, {}
+        try:
+            if is_given_by_files(by_path, reading, kept):
+                self.findings.files = files
+                return by_path[kept]
+            targets = [each.name for each in self.targets or ()]
+            if not self.split.given and (key := split_key(contents, targets)):
+                self.findings.split_key = key
+                notes += [f"The key '{key}' gives the split."] * self.split.official
+                return splits_called(to_text(contents[key]))
+        except SpecError as error:
+            if self.split.official and not self.split.given:
+                self.findings.split_error = error
+        return np.full(len(kept), "")
+
+    def _isolated(
+        self, whole: Contents, lone: Mask, in_test_files: Mask, notes: list[str]
+    ) -> dict[str, dict[int, float]]:
+        """Those in a test set are passed over, since no test set may affect training."""
+        if ignored := int((lone & in_test_files).sum()):
+            notes.append(f"{plural(ignored, 'isolated atom')} in the test files: left out.")
+        if not len(rows := np.flatnonzero(lone & ~in_test_files)):
+            return {}
+        count = plural(len(rows), "isolated atom")
+        notes.append(f"The per-element baseline starts from {count}, which are not scored.")
+        named = [each.name for each in self.targets or ()] or whole.usual
+        return dict(lone_values(whole, rows, named))
 
     def _join(self, reading: Reading, own: Collection[str], notes: list[str]) -> Join | None:
         """`own` are the keys that the structures have without a table."""
+        if self.id and self.row_order:
+            raise SpecError(("row_order",), "cannot go with 'id'; keep one of the two")
         asked = [target.name for target in self.targets or ()]
         asked += filter(None, [self.split.by, self.split.given])
         file = self.labels
@@ -122,21 +213,26 @@ class Files(Dataset, ReadOptions):
         if file is None:
             return None
         try:
-            joined = join(CsvTable.read(file), reading, self.id)
+            joined = join(CsvTable.read(file), reading, self.id, row_order=self.row_order)
         except InputError as error:
             if self.labels or asked or not own:
                 raise SpecError(("labels",), str(error)) from error
             notes.append(f"A table is not used: {error}.")
             return None
-        notes.append(f"Targets come from {file.name}, joined on its column '{joined.id_column}'.")
+        notes.append(joined.note)
+        if both := [key for key in joined.keys if key in reading.columns]:
+            notes.append(f"The table's {first_few(both)} is used in place of the structures' own.")
+        how = {"row_order": True} if joined.id_column is None else {"id": joined.id_column}
+        self.findings.options |= {"labels": str(file)} | {k: v for k, v in how.items() if v}
         return joined
 
     def _joined_columns(self, joined: Join | None) -> Iterator[tuple[str, NDArray[np.str_]]]:
+        if joined is None:
+            return
         asked = [target.name for target in self.targets or ()]
-        for name in filter(None, dict.fromkeys(joined.table.header) if joined else ()):
+        for name in joined.keys:
             try:
-                if joined and name != joined.id_column:
-                    yield name, joined.values(name)
+                yield name, joined.values(name)
             except InputError as error:
                 # A doubtful column matters only if it is used.
                 if not asked or find_name(name, asked):
@@ -150,37 +246,61 @@ class Files(Dataset, ReadOptions):
             raise SpecError(("targets",), "is required with 'skip_unlabelled'")
         for options in (self.targets or ()) if self.skip_unlabelled else ():
             if target := whole.target(options.name):
-                labelled &= ~unlabelled(*interpret(target, whole.labels[target], options))
+                missing = unlabelled(*interpret(target, whole.labels[target], options))
+                labelled &= ~missing
         if skipped := int((~labelled & ~lone).sum()):
             notes.append(f"{plural(skipped, 'structure')} with a missing target: left out.")
         return labelled
 
-    def _prepared(self, contents: Contents, notes: list[str]) -> Structures:
-        structures = contents.structures
-        if not structures.is_cloud:
+    def _prepared(self, contents: Contents, rest: Mask, notes: list[str]) -> Contents:
+        """Clouds get one size, and perhaps one radius. No test set has a say in either."""
+        clouds = contents.structures
+        if not clouds.is_cloud:
             if self.points or self.rescale:
                 raise SpecError(("points" if self.points else "rescale",), "is for shapes only")
-            return structures
-        count = self.points or int(np.median(structures.sizes))
-        if short := int((structures.sizes < count).sum()):
+            return contents
+        count = self.points or int(np.median(clouds.sizes[rest]))
+        if short := int((clouds.sizes < count).sum()):
             notes.append(f"Each shape has {count:,} points; {short:,} had fewer, and repeat some.")
-        structures = of_one_size(structures, count)
+        if (clouds.sizes != count).any():
+            points, rows = points_of_one_size(clouds, count), np.arange(len(clouds))
+            clouds = clouds.regrouped(rows, points, np.full(len(rows), count))
+            labels = {k: v[points] if k.per_point else v for k, v in contents.labels.items()}
+            contents = replace(contents, structures=clouds, labels=labels)
+            self.findings.options["points"] = count
         rescale = self.rescale
         if rescale is None:
-            small, large = np.quantile(structures.radii(), [0.1, 0.9])
+            small, large = np.quantile(clouds.radii()[rest], [0.1, 0.9])
             if rescale := large > UNLIKE_SIZES * small and self._only_classes(contents):
+                self.findings.options["rescale"] = True
                 notes.append(
                     f"The shapes differ {large / small:,.0f}-fold in size, so each is scaled to "
                     "radius 1; 'rescale: false' keeps their sizes."
                 )
-        return of_unit_radius(structures) if rescale else structures
+        return replace(contents, structures=of_unit_radius(clouds)) if rescale else contents
 
     def _only_classes(self, contents: Contents) -> bool:
         """A quantity may well depend on a shape's size."""
         tasks = {options.name: options.task for options in self.targets or ()}
         for name, task in (tasks or dict.fromkeys(contents.usual or contents.keys)).items():
             target = contents.target(name)
-            numeric = target and not target.classes and are_numbers(contents.labels[target])
+            numeric = target and not target.classes and are_numbers(contents.labels[target].ravel())
             if task == "regression" or (task is None and numeric):
                 return False
         return True
+
+
+def _in_tests(splits: Splits) -> Mask:
+    """Nothing is a test set unless there is something to train on."""
+    tests = [split for split in set(splits.tolist()) if set_name_of(split) is not None]
+    return np.isin(splits, tests) & ("train" in splits)
+
+
+def _part(whole: Contents, rows: NDArray[np.int64]) -> Contents:
+    structures = whole.structures
+    return replace(
+        whole,
+        structures=structures.select(rows),
+        labels={key: structures.values_of(key, each, rows) for key, each in whole.labels.items()},
+        locate=lambda row, key: whole.place(rows[row], key),
+    )

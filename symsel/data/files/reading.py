@@ -46,7 +46,8 @@ class Reading:
     """These three for each source: its name in messages, its relative path, and its found file."""
     sources: NDArray[np.int64]
     records: NDArray[np.int64]
-    """These two for each structure: its source, and its place there, from 1."""
+    names: NDArray[np.str_]
+    """These three for each structure: its source, its place there from 1, and any own name."""
 
     arrays: Mapping[Field, NDArray[Any]] = field(default_factory=dict)
     """The keys that are given for each point, or are several numbers, in their stored shapes."""
@@ -55,6 +56,12 @@ class Reading:
 
     def place(self, row: int) -> str:
         return f"{self.labels[self.sources[row]]}: record {self.records[row]:,}"
+
+    def ids_of(self, rows: NDArray[np.int64]) -> NDArray[np.str_]:
+        """The ids that these structures would have if they were read alone."""
+        columns = {key: values[rows] for key, values in self.columns.items()}
+        paths = self.paths[self.sources[rows]].tolist()
+        return _ids(self.names[rows].tolist(), columns, paths, self.records[rows].tolist())
 
 
 def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) -> Reading:
@@ -74,7 +81,7 @@ def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) 
         return arrays
 
     try:
-        return unpack(parse_once("files-2", files + class_listings(files), parse, options=settings))
+        return unpack(parse_once("files-3", files + class_listings(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 
@@ -171,6 +178,7 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
         "files": files,
         "sources": np.array(source_index),
         "records": np.array(numbers),
+        "names": np.array(names),
     }
     if cells:
         arrays["cells"] = np.zeros((len(sizes), 3, 3))
@@ -194,7 +202,7 @@ def unpack(arrays: Arrays) -> Reading:
         {key: arrays[f"column{place}"] for place, key in enumerate(keys)},
         units,
         misfits,
-        **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records")},
+        **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records", "names")},
         arrays=fields,
         notes=notes,
     )

@@ -1,4 +1,4 @@
-"""Finding near-identical structures, whatever their pose and the order of their points.
+"""Finding near-duplicates, whatever their pose and the order of their points.
 
 A fingerprint sums smooth functions of each point's distances, and divides by the root of their
 number. Shaking every point by so much then moves it equally far in small and large structures.
@@ -23,16 +23,16 @@ BINS_IN_A_CUTOFF = 40
 WIDE, FINE = 1.5, 3.5
 """Frequencies at which over half the copies shaken by 0.015 and by 0.007 Å are found."""
 CROWDED = 200
-"""With more structures of one composition, the wide measure would find twins by chance."""
+"""With more structures of one composition, the wide measure would find pairs by chance."""
 BINS_IN_A_RADIUS = 24
 NEAR = 0.4
 """Between fingerprints; those of unrelated structures are about 1.4 apart."""
 OF_A_USUAL_GAP = 0.25
-"""Where all structures are much alike, as in a cold crystal, twins must be nearer still."""
+"""Where all structures are much alike, as in a cold crystal, duplicates must be nearer still."""
 MOST_LINKS = 8
 """For each structure. Larger families still join up, and the work stays linear."""
 SEARCH_SLACK = 3.0
-"""The search is sure of twins within a quarter of its reach, and finds most of the rest."""
+"""The search is sure of pairs within a quarter of its reach, and finds most of the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class NearDuplicates:
 
     @classmethod
     def find(cls, structures: Structures) -> "NearDuplicates":
-        found = remembered("twins-1", structures.digest, lambda: _search(structures))
+        found = remembered("duplicates-1", structures.digest, lambda: _search(structures))
         return cls(
             found["kinds"],
             found["links"],
@@ -62,7 +62,7 @@ class NearDuplicates:
         return self.links.size > 0 or len(self.prints) < len(self.kinds)
 
     def gaps(self, rows: Indices, others: Indices) -> Array:
-        """From each of `rows` to its nearest twin among `others`; infinite if it has none."""
+        """From each of `rows` to its nearest near-duplicate among `others`, or infinity."""
 
         def search() -> Arrays:
             targets = self.prints[np.unique(self.kinds[others])]
@@ -73,10 +73,10 @@ class NearDuplicates:
             }
 
         key = self.digest + rows.tobytes().hex() + "/" + others.tobytes().hex()
-        return remembered("twin-gaps-1", key, search)["gaps"]
+        return remembered("duplicate-gaps-1", key, search)["gaps"]
 
     def join(self, groups: Indices) -> Indices:
-        """Merge the groups that twins connect."""
+        """Merge the groups that near-duplicates connect."""
         from scipy.sparse import coo_array, csgraph
 
         count = len(groups)
@@ -119,14 +119,14 @@ def _nearest(
 
 
 def _of_atoms(structures: Structures, spacing: Spacing, frequency: float) -> Array:
-    pairs, batch_index = find_edges(structures, spacing.cutoff), structures.batch_index
+    edges, batch_index = find_edges(structures, spacing.cutoff), structures.batch_index
     # Each pair of elements starts at a place of its own in the histogram, which wraps round.
     rng = np.random.RandomState(0)
     marks = rng.random(256)[structures.elements]
-    places = BINS * (marks[pairs.receivers] + marks[pairs.senders])
-    places += pairs.distances * (BINS_IN_A_CUTOFF / spacing.cutoff)
-    weights = 1 - np.square(np.square(pairs.distances / spacing.cutoff))
-    surroundings = _histograms(pairs.receivers, places, weights, len(batch_index))
+    places = BINS * (marks[edges.receivers] + marks[edges.senders])
+    places += edges.distances * (BINS_IN_A_CUTOFF / spacing.cutoff)
+    weights = 1 - np.square(np.square(edges.distances / spacing.cutoff))
+    surroundings = _histograms(edges.receivers, places, weights, len(batch_index))
     # A crystal's distances fill few bins, so plain sums of them would often agree by chance.
     phases = (surroundings @ rng.normal(0, frequency, (BINS, BINS))).astype(np.float32)
     waves = np.add.reduceat(np.cos(phases + rng.uniform(0, 7, BINS).astype("f")), structures.starts)

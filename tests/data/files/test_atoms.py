@@ -197,7 +197,7 @@ def test_fractions_of_a_cell_under_the_users_names_split_by_split(written):
     found = written("a.npz", npz(**arrays))
     assert found.structures.positions == pytest.approx((fractions @ cells).reshape(-1, 3))
     assert found.structures.cells == pytest.approx(cells)
-    assert (found.official["test"].tolist(), found.keys) == ([3], ["split"])
+    assert (found.official["test"].tolist(), found.keys) == ([3], ["split", "stress"])
 
 
 def npz(**arrays):

@@ -139,6 +139,14 @@ SHEETS = {
     "title": "Band gaps, May\n\n" + sheet(),
     "padded title": "sep=;\nBand gaps;;\n" + sheet(";") + "Total;;\n",
     "more rows": sheet() + "other,1,x\n",
+    "quoted semicolons": sheet().replace(",x", ',"InChI=1S/Na;/q;+1"'),
+    "bare semicolons": sheet().replace(",x", ",a;b"),
+    "a comma in the title": "Gaps, May\n" + sheet(";", with_comma),
+    "a cell of two lines": sheet().replace(",x", ',"a;\nb"'),
+    "row order": "gap\n" + "\n".join(map(repr, GAPS.tolist())),
+    "row order, decimal commas": "gap\n" + "\n".join(map(with_comma, GAPS.tolist())),
+    "row order, by pandas": ",smiles,gap\n"
+    + "".join(f"{row},{'C' * (row + 1)},{gap}\n" for row, gap in enumerate(GAPS.tolist())),
     "from zero": sheet(names=list(map(str, range(60)))),
     "from one": sheet(names=[f"{number:03}" for number in range(1, 61)]),
 }
@@ -160,7 +168,7 @@ def test_a_table_as_people_save_it(tmp_path, form):
         (sheet().replace(repr(GAPS[7].item()), "n/a"), "t.csv: line 54: 'gap' is missing"),
         (sheet(",", with_comma), "header"),
         (sheet().replace("Mol_", "x"), "no column .* which are called Mol_0, Mol_1"),
-        (sheet().partition("\n")[2], "has no header"),
+        ("gap\n" + "1.5\n" * 58, "58 rows for 60 structures"),
     ],
     ids=range(7),
 )
@@ -182,6 +190,75 @@ def test_a_row_counter_is_not_taken_for_the_names_of_numbered_files(tmp_path):
     with pytest.raises(InputError, match="'No' and 'file' could each name the structures"):
         read("*.xyz", labels="t.csv")
     assert read("*.xyz", labels="t.csv", id="file")["y"].tolist() == expected
+
+
+def write_numbered(count=12):
+    for number, atoms in enumerate(STRUCTURES.to_atoms()[:count]):
+        ase.io.write(f"{number}.xyz", atoms, format="xyz")
+
+
+@pytest.mark.parametrize("heading", ["", "Unnamed: 0"])
+@pytest.mark.parametrize("known", [11, 3])
+def test_a_row_index_never_beats_the_ids_though_they_lack_some_rows(tmp_path, heading, known):
+    write_numbered()
+    ids = [*range(50, 60), *range(known)]
+    rows = (f"{row},{number},{number + 0.5}" for row, number in enumerate(ids))
+    (tmp_path / "t.csv").write_text("\n".join([f"{heading},id,y", *rows]))
+    expected = [number + 0.5 if number < known else np.nan for number in range(12)]
+    np.testing.assert_array_equal(read("*.xyz", labels="t.csv")["y"], expected)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "message"),
+    [
+        ("index,compound,y", "{0},{1},1.5", "'index' and 'compound' could each name"),
+        (",name,y", "{0},mol{1},1.5", "no column of"),
+        ("no,y", "{1},1.5", "could name the structures or count them"),
+        ("y", "{0}.5", "row_order: true"),
+    ],
+)
+def test_a_table_with_two_readings_is_refused(tmp_path, header, row, message):
+    write_numbered()
+    rows = (row.format(number, number + 1) for number in range(12))
+    (tmp_path / "t.csv").write_text("\n".join([header, *rows]))
+    with pytest.raises(InputError, match=message):
+        read("*.xyz", labels="t.csv")
+
+
+def test_row_order_can_be_stated_for_a_table_with_other_names(tmp_path):
+    write(name=NAMES)
+    (tmp_path / "t.csv").write_text(sheet().replace("Mol_", "x"))
+    assert read("a.xyz", labels="t.csv", row_order=True)["gap"].tolist() == GAPS[::-1].tolist()
+
+
+@pytest.mark.parametrize("row", ["{0}.xyz,{1}", "{0},{1}", "{0};{1}"])
+@pytest.mark.parametrize("labels", [np.arange(12) / -4, np.arange(12) % 2])
+def test_a_table_with_no_header_loses_no_row(tmp_path, row, labels):
+    write_numbered()
+    rows = [row.format(*pair) for pair in enumerate(labels.tolist())]
+    (tmp_path / "t.csv").write_text("\n".join(rows[::-1]))
+    assert read("*.xyz", labels="t.csv")["target"].tolist() == labels.tolist()
+
+
+def test_a_lone_column_with_no_header_is_in_row_order(tmp_path):
+    write()
+    (tmp_path / "a.csv").write_text("\n".join(map(repr, GAPS.tolist())))
+    assert read("a.xyz")["target"].tolist() == GAPS.tolist()
+
+
+def test_a_condition_that_varies_is_named_as_an_unseen_input():
+    write(gap=GAPS, temperature=[300, 600] * 30, spin=[1] * 60)
+    [note] = [note for note in dataset(targets="gap").notes() if "do not see" in note]
+    assert "'inputs: [temperature]'" in note
+
+
+def test_a_key_of_any_name_that_parts_equal_geometries_is_named():
+    rows, states = np.arange(60) // 2, np.arange(60) % 2
+    keys = {"gap": GAPS[rows] + states, "state": states, "batch": rows % 3, "name": NAMES}
+    ase.io.write("a.xyz", labelled_frames(STRUCTURES.select(rows), **keys))
+    [note] = [note for note in dataset(targets="gap").notes() if "do not see" in note]
+    assert note.startswith("30 structures have the geometry")
+    assert "'inputs: [state]'" in note
 
 
 def test_a_plan_is_made_again_without_the_data_until_any_of_its_files_changes(
