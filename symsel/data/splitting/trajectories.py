@@ -54,7 +54,7 @@ class Motion:
         far = min(FRAMES_APART, len(self.structures) // 2)
         rows = np.linspace(0, len(self.structures) - far - 1, 100).astype(np.int64)
         steps, leaps = (self._distances(rows, rows + gap) for gap in (1, far))
-        return bool(np.mean((steps < leaps / 2) & np.isfinite(leaps)) > 0.5)
+        return bool(np.mean((steps > 0) & (steps < leaps / 2) & np.isfinite(leaps)) > 0.5)
 
     @cached_property
     def _unrelated(self) -> Array:
