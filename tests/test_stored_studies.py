@@ -33,7 +33,11 @@ def test_its_report_still_holds_all_that_it_did(kept, folder, report, scores, fi
     assert (len(then["scores"]) > scores, now["gaps"]) == (True, [])
     for part in ("scores", "recommended", "reference", "agreement", "models"):
         for old, new in zip(then[part], now[part], strict=True):
-            for key in old.keys() - {"note"}:
+            # Ties have widened to allow for few examples, and equal scores have no τ-b.
+            changed = {"tied"} if part == "scores" and new["tied"] else set()
+            if old.get("rank_agreement") == 0 and new["rank_agreement"] is None:
+                changed.add("rank_agreement")
+            for key in old.keys() - {"note", *changed}:
                 assert new[key] == pytest.approx(old[key])
     assert "4 done" in kept.symsel("status", "study").stdout
     assert figure in kept.symsel("figures", folder).stdout

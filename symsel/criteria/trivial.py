@@ -10,6 +10,8 @@ from symsel.criteria.interface import Criterion, Score
 class TrivialError(Criterion):
     """Each measure of error, of the trivial predictor that suits it."""
 
+    any_target = True
+
     with_offset: bool = True
 
     def score(self, outcome: Outcome) -> Iterator[Score]:

@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from symsel.core.prose import with_unit
 from symsel.criteria.interface import Curve
 from symsel.report.layout import ARROWS, score_name
-from symsel.selection.columns import Column, error_column, evidence_column
+from symsel.selection.columns import Column, error_columns, error_score, evidence_column
 from symsel.selection.comparison import Comparison, TargetComparison
 from symsel.selection.data_efficiency import error_curve
 
@@ -33,7 +34,7 @@ class Panel:
     lines: Sequence[tuple[str, Curve]] = ()
     """Each with its model."""
     models: Sequence[str] = ()
-    """All those of the comparison, whose order gives outside models their colours."""
+    """All those of the comparison, whose order gives external models their colours."""
     ranked: bool = False
     """Whether y is only each point's place, from the top."""
 
@@ -48,7 +49,7 @@ class Chart:
 
 def charts(comparison: Comparison, *, everything: bool = False) -> list[Chart]:
     found = [*_against_error(comparison, everything), *_curves(comparison), _learning(comparison)]
-    found = [_ranking(comparison), _by_size(comparison), *found]
+    found = [_ranking(comparison), _errors(comparison), _by_size(comparison), *found]
     models = list(dict.fromkeys(run.model for run in comparison.manifest.runs))
     named: dict[str, Chart] = {}
     for chart in (chart for chart in found if chart.panels):
@@ -69,12 +70,28 @@ def _ranking(comparison: Comparison) -> Chart:
             estimates = {model: column.cells[model].estimate for model in column.ranking}
             best = estimates[column.ranking[0]]
             points = [
-                Point(model, each.value - best.value, rank, each.gap_stderr(best), None)
+                Point(model, each.value - best.value, rank, each.gap(best).stderr, None)
                 for rank, (model, each) in enumerate(estimates.items())
             ]
             label = "evidence less the best (nats)"
             panels.append(Panel(block.target.name, label, "", points=points, ranked=True))
     return Chart("screen", "Anchored evidence, per example", panels)
+
+
+def _errors(comparison: Comparison) -> Chart:
+    panels = []
+    for block in comparison.blocks:
+        for column in (*error_columns(block.columns, "val"), *error_columns(block.columns, "test")):
+            # In the table's order, so that a model keeps its row from one panel to the next.
+            finite = [(m, cell.estimate) for m, cell in column.cells.items() if m in column.ranking]
+            points = [
+                Point(model, each.value, row, each.stderr, None)
+                for row, (model, each) in enumerate(finite)
+            ]
+            if points:
+                label = _label(block, column)
+                panels.append(Panel(block.target.name, label, "", points=points, ranked=True))
+    return Chart("errors", "Errors, with their standard errors", panels)
 
 
 def _by_size(comparison: Comparison) -> Chart:
@@ -99,15 +116,10 @@ def _against_error(comparison: Comparison, everything: bool) -> Iterator[Chart]:
     """One chart of all scores for a lone target; else one for each score, of all targets."""
     by_score: dict[str, list[Panel]] = defaultdict(list)
     for block in comparison.blocks:
-        truth = error_column(block.columns, "test")
-        for column in block.columns:
+        for column, truth in product(block.columns, error_columns(block.columns, "test")):
             wanted = everything or not (column.minor or column.criterion == "error")
-            if (
-                truth
-                and column is not truth
-                and wanted
-                and (panel := _scatter(block, column, truth)).points
-            ):
+            comparable = column is not truth and column.test_set in ("", truth.test_set)
+            if wanted and comparable and (panel := _scatter(block, column, truth)).points:
                 by_score[_name(block, column)].append(panel)
     if len(comparison.blocks) == 1:
         panels = [panel for panels in by_score.values() for panel in panels]
@@ -165,11 +177,14 @@ def _learning(comparison: Comparison) -> Chart:
 
 
 def _error_label(block: TargetComparison) -> str:
-    return "val error rate" if block.target.classes else with_unit("val mae", block.target.unit)
+    target = block.target
+    return (
+        "val error rate" if target.classes else with_unit(f"val {error_score(target)}", target.unit)
+    )
 
 
 def _name(block: TargetComparison, column: Column) -> str:
-    return f"{column.split} {score_name(column, block.columns)}"
+    return f"{column.where} {score_name(column, block.columns)}"
 
 
 def _label(block: TargetComparison, column: Column) -> str:

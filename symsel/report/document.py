@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from symsel.report import wording
-from symsel.report.layout import Table, agreement_table, score_table, size_table
+from symsel.report.layout import Table, agreement_tables, score_table, size_table
 from symsel.selection.comparison import Comparison
 
 
@@ -26,9 +26,10 @@ def sections(comparison: Comparison, *, everything: bool) -> list[Section]:
         scores = score_table(block, everything=everything)
         targets.append(Section(scores, wording.notes(block), wording.sentence(block)))
         if block.smaller:
-            targets.append(Section(size_table(block), wording.worth(block)))
+            targets.append(Section(size_table(block), wording.data_efficiency(block)))
     # What holds for all targets is said once, under the first.
     general = [f"Note: {note}" for note in comparison.manifest.notes]
     targets[0] = replace(targets[0], remarks=[*general, *targets[0].remarks])
-    agreement = agreement_table(comparison, everything=everything)
-    return [*targets, Section(agreement, [wording.RANK_AGREEMENT])] if agreement else targets
+    audits = [Section(table, []) for table in agreement_tables(comparison, everything=everything)]
+    explained = [replace(last, remarks=[wording.RANK_AGREEMENT]) for last in audits[-1:]]
+    return [*targets, *audits[:-1], *explained]

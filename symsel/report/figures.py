@@ -19,7 +19,7 @@ def save_figures(
 ) -> list[Path]:
     found = charts(comparison, everything=everything)
     if not found:
-        raise InputError("no run has finished, so there is nothing to draw")
+        raise InputError("there is nothing to draw, since no run has finished and been scored")
     pictures = {folder / f"{c.name}.{form}": draw(c.panels, form, title=c.title) for c in found}
     export(pictures, force=force)
     return list(pictures)

@@ -70,7 +70,7 @@ def _tabular(table: Table) -> Iterator[str]:
     yield r"\toprule"
     spans, rules, start = [""], "", 2
     for group, count in table.spans:
-        spans.append(rf"\multicolumn{{{count}}}{{c}}{{{group}}}")
+        spans.append(rf"\multicolumn{{{count}}}{{c}}{{{_escape(group)}}}")
         rules += rf"\cmidrule(lr){{{start}-{start + count - 1}}}" * bool(group)
         start += count
     if rules:

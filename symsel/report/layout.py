@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from symsel.core.fields import Field
 from symsel.core.prose import duration, shared_format, with_unit
 from symsel.core.splits import SPLITS
-from symsel.selection.columns import Column, error_column
+from symsel.selection.columns import Column, error_columns
 from symsel.selection.comparison import Comparison, TargetComparison
 
 ARROWS = {"lower": "↓", "higher": "↑", None: ""}
 ABSENT = "-"
 TRIVIAL = "trivial"
+PLAIN_KIND = Field("").kind
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Entry:
 @dataclass(frozen=True)
 class TableColumn:
     group: str
-    """A heading that neighbouring columns may share: the split."""
+    """A heading that neighbouring columns may share: the split, or the test set."""
     name: str
     unit: str
     entries: Sequence[Entry]
@@ -58,11 +60,12 @@ def score_table(block: TargetComparison, *, everything: bool) -> Table:
     """Size and time, then the scores of each split."""
     blank = [Entry("")] * bool(block.reference)
     sizes = [Entry(ABSENT if m.parameters is None else f"{m.parameters:,}") for m in block.models]
-    times = [Entry(ABSENT if m.seconds is None else duration(m.seconds)) for m in block.models]
+    times = [Entry(ABSENT if m.cost is None else duration(m.cost)) for m in block.models]
     shown = [
         c for c in block.columns if everything or not c.minor or c is block.recommendation.column
     ]
-    shown.sort(key=lambda column: SPLITS.index(column.split))
+    test_sets = list(dict.fromkeys(column.test_set for column in shown))
+    shown.sort(key=lambda column: (SPLITS.index(column.split), test_sets.index(column.test_set)))
     columns = [
         *(
             TableColumn("", name, "", entries + blank)
@@ -83,37 +86,43 @@ def size_table(block: TargetComparison) -> Table:
     columns = []
     for split in ("val", "test"):
         for each in block.sizes:
-            if errors := error_column(each.columns, split):
+            for errors in error_columns(each.columns, split):
                 entries = _score_column(each, errors, with_errors=False).entries[: len(each.models)]
                 heading = f"{errors.score}{ARROWS[errors.better]}"
-                columns.append(TableColumn(split, f"{each.train_size:,}", heading, entries))
+                columns.append(TableColumn(errors.where, f"{each.train_size:,}", heading, entries))
+    groups = [column.group for column in columns]
+    columns.sort(key=lambda column: groups.index(column.group))
     rows = [model.name for model in block.models]
     return Table(f"Is it worth it? {block.target.name} by training size", "model", rows, columns)
 
 
-def agreement_table(comparison: Comparison, *, everything: bool) -> Table | None:
+def agreement_tables(comparison: Comparison, *, everything: bool) -> Iterator[Table]:
+    """One for each test set."""
     shown = [row for row in comparison.agreements if everything or not row.column.minor]
-    if not shown:
-        return None
-    shown.sort(key=lambda row: SPLITS.index(row.column.split))
     every_column = [column for block in comparison.blocks for column in block.columns]
-    texts = {
-        "picks the best": [f"{row.best} of {row.targets}" for row in shown],
-        "or one tied with it": [f"{row.best_or_tied} of {row.targets}" for row in shown],
-        "rank agreement": [f"{row.rank_agreement:z.2f}" for row in shown],
-    }
-    return Table(
-        "Does each score pick the model with the lowest test error?",
-        "score",
-        [f"{row.column.split} {score_name(row.column, every_column)}" for row in shown],
-        [TableColumn("", name, "", list(map(Entry, cells))) for name, cells in texts.items()],
-    )
+    for test_set in dict.fromkeys(row.test_set for row in shown):
+        rows = [row for row in shown if row.test_set == test_set]
+        rows.sort(key=lambda row: SPLITS.index(row.column.split))
+        taus = (row.rank_agreement for row in rows)
+        texts = {
+            "picks the best": [f"{row.best} of {row.targets}" for row in rows],
+            "or one tied with it": [f"{row.best_or_tied} of {row.targets}" for row in rows],
+            "rank agreement": [ABSENT if tau is None else f"{tau:z.2f}" for tau in taus],
+        }
+        named = f" on {test_set}" if test_set else ""
+        yield Table(
+            f"Does each score pick the model with the lowest test error{named}?",
+            "score",
+            [f"{row.column.where} {score_name(row.column, every_column)}" for row in rows],
+            [TableColumn("", name, "", list(map(Entry, cells))) for name, cells in texts.items()],
+        )
 
 
 def title(block: TargetComparison) -> str:
     target = block.target
     described = f"{target.name}: {target.description}" if target.description else target.name
-    return with_unit(described, target.unit)
+    kind = "" if target.kind == PLAIN_KIND else f", {target.kind}"
+    return with_unit(described, target.unit) + kind
 
 
 def score_name(column: Column, others: Sequence[Column]) -> str:
@@ -143,5 +152,5 @@ def _score_column(block: TargetComparison, column: Column, *, with_errors: bool)
     # The title gives the target's unit, which can be wider than a column's numbers.
     unit = "" if column.unit == block.target.unit else column.unit
     return TableColumn(
-        column.split, score_name(column, block.columns) + ARROWS[column.better], unit, entries
+        column.where, score_name(column, block.columns) + ARROWS[column.better], unit, entries
     )

@@ -11,7 +11,7 @@ from typing import Any
 from symsel.report import wording
 from symsel.selection.columns import Column
 from symsel.selection.comparison import Comparison, TargetComparison
-from symsel.selection.data_efficiency import verdicts
+from symsel.selection.data_efficiency import data_efficiencies
 
 FORMAT_VERSION = 1
 CSV_FIELDS = (
@@ -27,7 +27,7 @@ CSV_FIELDS = (
         "recommended",
     ),
     *("targets_compared", "picks_best", "picks_best_or_tied", "rank_agreement"),
-    "train_size",
+    *("train_size", "test_set", "cost_seconds", "agreement_test_set"),
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -50,11 +50,11 @@ def render_json(comparison: Comparison) -> str:
         "worth": [
             {
                 "target": block.target.name,
-                **asdict(verdict),
-                "note": wording.verdict_sentence(verdict),
+                **asdict(efficiency),
+                "note": wording.efficiency_sentence(efficiency),
             }
             for block in comparison.blocks
-            for verdict in verdicts(block)
+            for efficiency in data_efficiencies(block)
         ],
         "agreement": list(_agreements(comparison)),
         "models": [row for block in blocks for row in _models(block)],
@@ -76,7 +76,8 @@ def render_csv(comparison: Comparison) -> str:
 
 
 def flat_rows(comparison: Comparison) -> Iterator[Row]:
-    agreements = {_score_of(row): row for row in _agreements(comparison)}
+    # A row has room for one agreement, which is that with the first test set.
+    agreements = {_score_of(row): row for row in reversed(list(_agreements(comparison)))}
     for block in (each for whole in comparison.blocks for each in whole.sizes):
         models = {row["model"]: row for row in _models(block)}
         reference = {_score_of(row): row["value"] for row in _scores(block, block.reference)}
@@ -97,6 +98,7 @@ def _scores(block: TargetComparison, columns: Sequence[Column]) -> Iterator[Row]
                 "criterion": column.criterion,
                 "score": column.score,
                 "split": column.split,
+                "test_set": column.test_set or None,
                 "value": _finite(cell.estimate.value),
                 "stderr": _finite(cell.estimate.stderr),
                 "unit": column.unit,
@@ -114,6 +116,8 @@ def _agreements(comparison: Comparison) -> Iterator[Row]:
             "criterion": agreement.column.criterion,
             "score": agreement.column.score,
             "split": agreement.column.split,
+            "test_set": agreement.column.test_set or None,
+            "agreement_test_set": agreement.test_set or None,
             "targets_compared": agreement.targets,
             "picks_best": agreement.best,
             "picks_best_or_tied": agreement.best_or_tied,
@@ -128,6 +132,7 @@ def _models(block: TargetComparison) -> Iterator[Row]:
             "model": model.name,
             "parameters": model.parameters,
             "train_seconds": model.seconds,
+            "cost_seconds": model.cost,
             "seeds": model.seeds,
             "still_improving": model.improving,
             "train_size": block.train_size,
@@ -142,14 +147,16 @@ def _recommendation(block: TargetComparison) -> Row:
         "by": recommendation.by,
         "split": recommendation.column.split if recommendation.column else None,
         "tied": recommendation.tied,
+        "all_tie": recommendation.all_tie,
+        "cheapest": recommendation.cheapest,
         "provisional": bool(recommendation.column and recommendation.caveats),
         "note": wording.sentence(block),
         "train_size": block.train_size,
     }
 
 
-def _score_of(row: Row) -> tuple[str, str, str]:
-    return row["criterion"], row["score"], row["split"]
+def _score_of(row: Row) -> tuple[str, ...]:
+    return row["criterion"], row["score"], row["split"], row["test_set"]
 
 
 def _finite(value: float | None) -> float | None:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 
-from symsel.core.prose import listing, shared_format
+from symsel.core.prose import duration, listing, shared_format
 from symsel.report.layout import TRIVIAL
-from symsel.selection.comparison import Comparison, TargetComparison
-from symsel.selection.data_efficiency import DataEfficiency, verdicts
+from symsel.selection.comparison import Comparison, TargetComparison, costs
+from symsel.selection.data_efficiency import DataEfficiency, data_efficiencies
 
 SPLIT_WORDS = {"train": "training", "val": "validation"}
 RANK_AGREEMENT = (
-    "Rank agreement is Kendall's tau with test error: 1 for the same order, -1 for the reverse."
+    "Rank agreement is Kendall's tau-b with test error: 1 for the same order, -1 for the reverse."
 )
 
 
@@ -18,61 +18,95 @@ def heading(comparison: Comparison) -> str:
 
 
 def legend(comparison: Comparison, *, preferred: str, tied: str) -> str:
-    predictors = dict.fromkeys(block.trivial_predictor for block in comparison.blocks)
     marks = (
-        f"{preferred} is the model that a score prefers, and {tied} one tied with it (within two "
-        "standard errors). ↓ lower is better, ↑ higher is better."
+        f"{preferred} is the model that a score prefers, and {tied} one tied with it (at the 5% "
+        "level). ↓ lower is better, ↑ higher is better."
     )
     if comparison.manifest.command == "screen":
         return f"{marks} Evidence is per example, and ± is one standard error."
+    if comparison.manifest.command == "run":
+        marks += " Time is processor time (on a GPU, wall time)."
+    predictors = dict.fromkeys(
+        block.trivial_predictor if block.target.is_invariant else "best frame-independent constant"
+        for block in comparison.blocks
+    )
     return f"{marks} The {TRIVIAL} predictor is the {' or '.join(predictors)}."
 
 
 def sentence(block: TargetComparison) -> str:
-    """The recommendation, in one plain sentence."""
-    recommendation, column = block.recommendation, block.recommendation.column
-    caveats = "; ".join(recommendation.caveats)
+    """The recommendation, in plain words."""
+    advice, column, name = block.recommendation, block.recommendation.column, block.target.name
+    caveats = "; ".join(advice.caveats)
     if column is None:
-        return f"No recommendation for {block.target.name}: {caveats}."
-    best, *others = recommendation.ranking
+        return f"No recommendation for {name}: {caveats}."
+    best, *others = advice.ranking
     style = shared_format([cell.estimate.value for cell in column.cells.values()])
     values = {model: f"{cell.estimate.value:{style}}" for model, cell in column.cells.items()}
     measure = column.score if block.screened else f"{SPLIT_WORDS[column.split]} {column.score}"
     value = f"{values[best]} {column.unit}".strip()
     provisional = f" (provisional: {caveats})" if caveats else ""
-    if block.screened and recommendation.tied:
-        lead = "the razor favours its group" if recommendation.promoted else "it leads"
-        reason = f"{lead}, but {measure} cannot tell it from {listing(recommendation.tied)}"
-    elif recommendation.tied:
-        verb = "is" if len(recommendation.tied) == 1 else "are"
-        tie = f"{listing(recommendation.tied)} {verb} tied with it"
+    if advice.all_tie:
+        ends = dict.fromkeys(values[column.ranking[end]] for end in (0, -1))
+        span = f"{' to '.join(ends)} {column.unit}".strip()
+        tie = f"The models tie for {name}: {measure} ({span}) cannot tell them apart"
+        return f"{tie}. {_choice_among_equals(block)}{provisional}."
+    if block.screened and advice.tied:
+        lead = "prior_evidence prefers its group" if advice.promoted else "it leads"
+        reason = f"{lead}, but {measure} cannot tell it from {listing(advice.tied)}"
+    elif advice.tied:
+        tie = f"{listing(advice.tied)} {'are' if advice.tied[1:] else 'is'} tied with it"
         reason = f"it has the best {measure}, {value}, but {tie}"
+        if advice.cheapest and advice.cheapest != best:
+            who = f", and {advice.cheapest} is" if advice.tied[1:] else " and"
+            reason += f"{who} cheaper, {_costs(block, advice.cheapest, best)}"
     elif others:
         reason = f"its {measure} is {value}, against {values[others[0]]} for {others[0]}"
     else:
         reason = f"it is the only model with a {measure}, {value}"
-    return f"Use {best} for {block.target.name}: {reason}{provisional}."
+    return f"Use {best} for {name}: {reason}{provisional}."
 
 
-def worth(block: TargetComparison) -> list[str]:
+def _choice_among_equals(block: TargetComparison) -> str:
+    advice = block.recommendation
+    chosen, *others = advice.ranking
+    if block.screened:
+        lead = "has the group that prior_evidence prefers" if advice.promoted else "leads"
+        return f"Their costs are not known yet, and {chosen} {lead}"
+    if advice.cheapest is None:
+        return f"Which is cheapest is not known, and {chosen} leads"
+    known = costs(block.models)
+    dearest = max(others, key=known.__getitem__)
+    passed_over = any(known[model] < known[chosen] for model in others)
+    which = "cheapest that clearly beats the trivial predictor" if passed_over else "cheapest"
+    return f"The {which} is {chosen}, {_costs(block, chosen, dearest)} for {dearest}"
+
+
+def _costs(block: TargetComparison, model: str, rival: str) -> str:
+    known = costs(block.models)
+    if all(each.cost is not None for each in block.models if each.seeds):
+        return f"at {duration(known[model])} against {duration(known[rival])}"
+    return f"with {known[model]:,.0f} parameters against {known[rival]:,.0f}"
+
+
+def data_efficiency(block: TargetComparison) -> list[str]:
     gaps = [f"Note: at size {b.train_size:,}, {gap}" for b in block.smaller for gap in b.gaps]
-    return [*gaps, *map(verdict_sentence, verdicts(block))]
+    return [*gaps, *map(efficiency_sentence, data_efficiencies(block))]
 
 
-def verdict_sentence(verdict: DataEfficiency) -> str:
-    saved = f"{abs(verdict.error_saved):.0%} ± {100 * verdict.stderr:.0f}"
-    error = f"{saved} {'lower' if verdict.error_saved >= 0 else 'higher'} validation error"
-    parts = [error + " (a tie)" * verdict.tied]
-    if ratio := verdict.time_ratio:
+def efficiency_sentence(found: DataEfficiency) -> str:
+    saved = f"{abs(found.error_saved):.0%} ± {100 * found.stderr:.0f}"
+    error = f"{saved} {'lower' if found.error_saved >= 0 else 'higher'} validation error"
+    parts = [error + " (a tie)" * found.tied]
+    if ratio := found.time_ratio:
         factor = f"{max(ratio, 1 / ratio):.1f}"
         parts.append(
             "as fast" if factor == "1.0" else f"{factor}× {'slower' if ratio > 1 else 'faster'}"
         )
-    if verdict.data_share:
+    if found.data_share:
         parts.append(
-            f"matches it with {'at most ' * verdict.at_most}{verdict.data_share:.0%} of the data"
+            f"matches it with {'at most ' * found.at_most}{found.data_share:.0%} of the data"
         )
-    return f"{verdict.model} against {verdict.rival}: {', '.join(parts)}."
+    return f"{found.model} against {found.rival}: {', '.join(parts)}."
 
 
 def notes(block: TargetComparison) -> list[str]:
@@ -81,7 +115,7 @@ def notes(block: TargetComparison) -> list[str]:
     for column in block.columns:
         for model, cell in column.cells.items():
             if cell.note:
-                remarks[f"{column.split} {column.score}", cell.note].append(model)
+                remarks[f"{column.where} {column.score}", cell.note].append(model)
     lines = list(block.gaps)
     if any(not block.is_whole(column) for column in block.columns):
         lines.append("the marks compare only the results that are there")

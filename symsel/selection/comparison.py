@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -10,7 +11,9 @@ from symsel.core.prose import listing, plural
 from symsel.criteria.interface import Score
 from symsel.criteria.scoring import why_not_applicable
 from symsel.selection.agreement import Agreement, agreements
-from symsel.selection.columns import Column, compare_scores
+from symsel.selection.columns import Column, compare_scores, error_column, error_score
+from symsel.selection.estimates import Estimate
+from symsel.selection.learning import constant_rivals
 from symsel.selection.recommendation import (
     Recommendation,
     check_deciding_score,
@@ -19,7 +22,7 @@ from symsel.selection.recommendation import (
     recommend_untrained,
     still_improving,
 )
-from symsel.store import REFERENCE, TRAINING, Study
+from symsel.store import MISSING_OR_DAMAGED, REFERENCE, TRAINING, Study
 from symsel.store.records import SCREENING_SCORE, Manifest, RunEntry, TrainingRecord
 
 
@@ -30,10 +33,12 @@ class ModelSummary:
     seeds: int
     """How many have been trained."""
     seconds: float | None
-    """Of one training, on average."""
+    """The wall time of one training, on average."""
     improving: bool
     val_errors: Sequence[float] = ()
     """After each epoch, on average."""
+    cost: float | None = None
+    """Seconds of processor time, which other load leaves alone; on a GPU, of wall time."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,7 @@ def compare_study(
     manifest = manifest or study.manifest()
     blocks = []
     for target in manifest.targets:
-        usual = "accuracy" if target.classes else "mae"
-        deciding = by or (SCREENING_SCORE if manifest.command == "screen" else usual)
+        deciding = by or (SCREENING_SCORE if manifest.command == "screen" else error_score(target))
         sizes = manifest.runs_by_size(target.name)
         *smaller, largest = (_block(study, manifest, target, runs, deciding) for runs in sizes)
         blocks.append(replace(largest, smaller=smaller))
@@ -115,11 +119,12 @@ def _block(
     for entry in entries:
         results[entry.model].append(_load(study, manifest, entry))
     models = [_summarise(seeds) for seeds in results.values()]
+    runs = [result for seeds in results.values() for result in seeds]
     columns = compare_scores(
         {model: [r.scores for r in seeds] for model, seeds in results.items()}, paired=screened
     )
     # The trivial predictor is the same in every run of a target.
-    trivial = next((r.reference for seeds in results.values() for r in seeds if r.reference), [])
+    trivial = next((r.reference for r in runs if r.reference), [])
     predictor = manifest.trivial_predictors[target.name]
     reference = compare_scores({predictor: [{"error": trivial}]})
     caveats = list(_caveats(models, results, by))
@@ -131,8 +136,8 @@ def _block(
             caveats=["nothing is trained", *caveats],
         )
     else:
-        recommendation = recommend(columns, reference, by=by, caveats=caveats)
-    runs = [result for seeds in results.values() for result in seeds]
+        rivals = _rivals(study, manifest, runs, error_column(reference, "val"))
+        recommendation = recommend(columns, rivals, costs(models), by=by, caveats=caveats)
     unfinished = {name for name in manifest.score_keys if any(name not in r.scores for r in runs)}
     gaps = _gaps(results)
     return TargetComparison(
@@ -148,6 +153,29 @@ def _block(
         entries[0].train_size,
         not_applicable=[pair for result in runs for pair in result.not_applicable],
     )
+
+
+def _rivals(
+    study: Study, manifest: Manifest, runs: Sequence[_Result], trivial: Column | None
+) -> list[Estimate]:
+    """The best constants, from any run's labels; with none left, the trivial predictor alone."""
+    if trivial is None:
+        return []
+    # External models each have an offset of their own, which is part of what they predict.
+    with_offset = manifest.command == "run"
+    for result in (result for result in runs if result.reference):
+        with suppress(*MISSING_OR_DAMAGED):
+            outcome = study.run(result.entry.id).outcome()
+            return constant_rivals(outcome, trivial.score, with_offset=with_offset)
+    return [cell.estimate for cell in trivial.cells.values()]
+
+
+def costs(models: Sequence[ModelSummary]) -> dict[str, float]:
+    """In time; or in parameters, where the time of some external model is not known."""
+    scored = [model for model in models if model.seeds]
+    times = {model.name: model.cost for model in scored if model.cost is not None}
+    sizes = {model.name: float(model.parameters) for model in scored if model.parameters}
+    return next((known for known in (times, sizes) if len(known) == len(scored)), {})
 
 
 def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
@@ -185,10 +213,13 @@ def _summarise(seeds: Sequence[_Result]) -> ModelSummary:
     if not records:
         times = [result.entry.seconds for result in seeds if result.entry.seconds is not None]
         scored = sum(bool(result.scores) for result in seeds)
-        return ModelSummary(model, parameters, scored, fmean(times) if times else None, False)
+        stated = fmean(times) if times else None
+        return ModelSummary(model, parameters, scored, stated, False, cost=stated)
     curve = [fmean(epoch) for epoch in zip(*(record.val_error for record in records), strict=True)]
     seconds = fmean(record.seconds for record in records)
-    return ModelSummary(model, parameters, len(records), seconds, still_improving(curve), curve)
+    cost = fmean(r.cpu_seconds if r.device == "cpu" else r.seconds for r in records)
+    improving = still_improving(curve)
+    return ModelSummary(model, parameters, len(records), seconds, improving, curve, cost)
 
 
 def _caveats(

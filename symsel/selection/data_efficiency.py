@@ -21,32 +21,35 @@ class DataEfficiency:
     stderr: float
     tied: bool
     time_ratio: float | None
-    """Its training time over the rival's."""
+    """The cost of its training over the rival's."""
     data_share: float | None
     """The share of the data with which it matches the rival; None unless it is clearly better."""
     at_most: bool
     """Whether it already does so at the smallest size tried."""
 
 
-def verdicts(block: TargetComparison) -> Iterator[DataEfficiency]:
+def data_efficiencies(block: TargetComparison) -> Iterator[DataEfficiency]:
     """The closest rival first. There are none with one training size, or no recommendation."""
-    model, errors = block.recommendation.model, error_column(block.columns, "val")
+    advice = block.recommendation
+    model, errors = advice.model, error_column(block.columns, "val")
     if not (block.smaller and model and errors and model in errors.cells):
         return
-    seconds = {each.name: each.seconds for each in block.models}
+    seconds = {each.name: each.cost for each in block.models}
     ours, curve = errors.cells[model].estimate, error_curve(block, model)
     for rival in (name for name in errors.ranking if name != model):
         theirs = errors.cells[rival].estimate
         if not (goal := _error(block, theirs)):
             continue
-        saved, tied = 1 - _error(block, ours) / goal, ours.ties(theirs)
+        saved = 1 - _error(block, ours) / goal
+        # As the table marks it, unless the recommendation rests on another score.
+        tied = rival in advice.tied if errors is advice.column else ours.ties(theirs)
         size = _size_to_reach(curve, goal) if saved > 0 and not tied else None
         time, rival_time = seconds[model], seconds[rival]
         yield DataEfficiency(
             model,
             rival,
             saved,
-            ours.gap_stderr(theirs) / goal,
+            ours.gap(theirs).stderr / goal,
             tied,
             time / rival_time if time and rival_time else None,
             size / max(curve) if size else None,

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 
 from symsel.core.errors import InputError, suggest
 from symsel.selection.columns import ERROR_SCORES, Column, error_column, evidence_column
-from symsel.selection.estimates import STANDARD_ERRORS_IN_A_TIE
+from symsel.selection.estimates import LEVEL, Estimate, critical_t
+from symsel.selection.learning import learners
 from symsel.symmetry.groups import Group
 
 LATE_SHARE = 0.2
 NOTABLE_GAIN = 0.03
+STANDARD_ERRORS_OF_A_CONTENDER = 2
+"""How far behind a screen's best a model may be for its group to be considered."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,9 @@ class Recommendation:
     caveats: Sequence[str]
     """Why it is provisional, or why it is withheld."""
     promoted: str | None = None
-    """A model that is tied with the best, and goes before it for the sake of its group."""
+    """A model that is tied with the best, and goes before it for its cost or its group."""
+    cheapest: str | None = None
+    """Of the best and those tied with it, the cheapest that has learnt something."""
 
     @property
     def ranking(self) -> list[str]:
@@ -36,19 +41,33 @@ class Recommendation:
         cells = self.column.cells if self.column else {}
         return [model for model in self.ranking[1:] if cells[model].tied or cells[model].preferred]
 
+    @property
+    def all_tie(self) -> bool:
+        return bool(self.tied) and self.tied == self.ranking[1:]
+
 
 def recommend(
-    columns: Sequence[Column], reference: Sequence[Column], *, by: str, caveats: Sequence[str]
+    columns: Sequence[Column],
+    rivals: Sequence[Estimate],
+    costs: Mapping[str, float],
+    *,
+    by: str,
+    caveats: Sequence[str],
 ) -> Recommendation:
-    errors, trivial = error_column(columns, "val"), error_column(reference, "val")
-    if errors is None or trivial is None:
+    """`rivals` are the validation errors that can be had without learning anything."""
+    errors = error_column(columns, "val")
+    if errors is None or not rivals:
         return Recommendation(by, None, ["no model has been scored"])
-    [(name, baseline)] = trivial.cells.items()
-    ahead = (model for model in errors.ranking if errors.loss(model) < trivial.loss(name))
-    if all(errors.cells[model].estimate.ties(baseline.estimate) for model in ahead):
+    if not (learnt := learners(errors, rivals)):
         reason = "no model clearly beats the trivial predictor on validation data"
         return Recommendation(by, None, [reason])
-    return _decide(columns, by, caveats)
+    decided = _decide(columns, by, caveats)
+    # A model with wild seeds ties with everything, the trivial predictor included.
+    leaders = [model for model in (decided.model, *decided.tied) if model in learnt]
+    if not (decided.tied and costs):
+        return decided
+    cheapest = min(filter(None, leaders), key=costs.__getitem__, default=None)
+    return replace(decided, cheapest=cheapest, promoted=cheapest if decided.all_tie else None)
 
 
 def recommend_untrained(
@@ -60,30 +79,37 @@ def recommend_untrained(
 ) -> Recommendation:
     if (gains := evidence_column(columns, "gain_over_noise")) is None:
         return Recommendation(by, None, ["no model has been scored"])
-    estimates = (cell.estimate for cell in gains.cells.values())
-    if all(gain.value <= STANDARD_ERRORS_IN_A_TIE * (gain.stderr or 0) for gain in estimates):
+    if not any(_above_zero(cell.estimate) for cell in gains.cells.values()):
         reason = "the evidence cannot tell, since no model explains these labels better than noise"
         return Recommendation(by, None, [reason])
     decided = _decide(columns, by, caveats)
-    razor = evidence_column(columns, "prior_evidence")
-    if not (razor and decided.column and decided.column is evidence_column(columns)):
+    prior, anchored = evidence_column(columns, "prior_evidence"), decided.column
+    if not (prior and anchored and anchored is evidence_column(columns)):
         return decided
     # Anchoring hides most of the cost of needless freedom, so among ties it cannot name a group.
-    leaders = [decided.ranking[0], *decided.tied]
-    in_running = {groups[model] for model in leaders}
-    group = _shaved(razor, {m: groups[m] for m in razor.ranking if groups[m] in in_running})
+    first, *tied = [anchored.ranking[0], *decided.tied]
+    close = (m for m in tied if _within(anchored, first, m, STANDARD_ERRORS_OF_A_CONTENDER))
+    leaders = [first, *close]
+    running = {groups[model] for model in leaders}
+    group = _largest_group(prior, {m: groups[m] for m in prior.ranking if groups[m] in running})
     chosen = next(model for model in leaders if groups[model] == group)
     return decided if chosen == decided.model else replace(decided, promoted=chosen)
 
 
-def _shaved(evidence: Column, ranked: Mapping[str, Group | None]) -> Group | None:
-    """Occam's razor: the first model's group, or a larger one within a standard error of it."""
+def _above_zero(gain: Estimate) -> bool:
+    return gain.value > critical_t(gain.independent - 1, LEVEL / 2) * (gain.stderr or 0)
+
+
+def _within(column: Column, best: str, model: str, standard_errors: float) -> bool:
+    ours, theirs = column.cells[best].estimate, column.cells[model].estimate
+    return ours.within(standard_errors * ours.gap(theirs).stderr, theirs)
+
+
+def _largest_group(evidence: Column, ranked: Mapping[str, Group | None]) -> Group | None:
+    """The first model's group, or a larger one within a standard error of it."""
     first, chosen = next(iter(ranked.items()))
-    best = evidence.cells[first].estimate
     for model, group in ranked.items():
-        estimate = evidence.cells[model].estimate
-        level = best.value - estimate.value <= best.gap_stderr(estimate)
-        if level and group and group.exceeds(chosen):
+        if group and group.exceeds(chosen) and _within(evidence, first, model, 1):
             chosen = group
     return chosen
 

@@ -134,6 +134,7 @@ def test_the_page_is_self_contained_leads_with_advice_and_keeps_names_as_text(st
 def test_a_plugins_score_and_curve_are_charted_under_safe_names(study):
     by_name = {chart.name: chart for chart in charts(compare_study(study))}
     assert set(by_name) == {
+        "errors",
         "scores-against-error",
         "curve-test-nll",
         "curve-val-50-x",

@@ -1,4 +1,4 @@
-"""Several training sizes in one spec, and the verdict."""
+"""Several training sizes in one spec, and the data efficiency."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from symsel import Score, Target
-from symsel.report.wording import verdict_sentence
+from symsel.report.wording import efficiency_sentence
 from symsel.selection.columns import compare_scores
 from symsel.selection.comparison import ModelSummary, TargetComparison
-from symsel.selection.data_efficiency import verdicts
+from symsel.selection.data_efficiency import data_efficiencies
 from symsel.selection.recommendation import Recommendation
 
 SIZES = (100, 200, 400, 800)
@@ -25,7 +25,7 @@ def block_at(size, factors):
             for name, e in errors.items()
         }
     )
-    models = [ModelSummary(name, 1, 1, 4.0 if name == "ours" else 1.0, False) for name in factors]
+    models = [ModelSummary(name, 1, 1, 9, False, cost=1 + 3 * (name == "ours")) for name in factors]
     advice = Recommendation("mae", columns[0], [])
     return TargetComparison(Target("y"), models, columns, "", [], advice, [], train_size=size)
 
@@ -34,15 +34,15 @@ def test_a_power_law_gives_the_exact_share_of_data():
     *smaller, largest = (
         block_at(n, {"ours": 1, "same": 1, "near": 3**0.5, "far": 4}) for n in SIZES
     )
-    same, near, far = verdicts(replace(largest, smaller=smaller))
+    same, near, far = data_efficiencies(replace(largest, smaller=smaller))
     assert (same.tied, same.data_share) == (True, None)
     assert (near.data_share, near.error_saved) == pytest.approx((1 / 3, 1 - 3**-0.5))
-    assert verdict_sentence(near) == (
+    assert efficiency_sentence(near) == (
         "ours against near: 42% ± 1 lower validation error, 4.0× slower, "
         "matches it with 33% of the data."
     )
-    assert "at most 12% of the data" in verdict_sentence(far)
-    assert not list(verdicts(largest))
+    assert "at most 12% of the data" in efficiency_sentence(far)
+    assert not list(data_efficiencies(largest))
 
 
 def test_sizes_share_their_held_out_sets_and_the_runs_of_a_lone_size(done):

@@ -9,7 +9,8 @@ from scipy import stats
 from symsel import Score
 from symsel.core.errors import InputError
 from symsel.selection.agreement import agreements
-from symsel.selection.columns import compare_scores
+from symsel.selection.columns import compare_scores, error_column
+from symsel.selection.learning import constant_rivals
 from symsel.selection.recommendation import check_deciding_score, recommend, still_improving
 from symsel.spec.plugins import CRITERIA
 from symsel.spec.schema import DEFAULT_CRITERIA
@@ -33,9 +34,10 @@ def verdicts(columns):
 
 
 def recommendation(outcomes, by="mae"):
-    trivial = CRITERIA.find("error")().score(next(iter(outcomes.values())).trivial())
-    reference = compare_scores({"trivial": [{"error": list(trivial)}]})
-    return recommend(compare(outcomes), reference, by=by, caveats=[])
+    columns = compare(outcomes)
+    score = error_column(columns, "val").score
+    rivals = constant_rivals(next(iter(outcomes.values())), score, with_offset=True)
+    return recommend(columns, rivals, {}, by=by, caveats=[])
 
 
 def one_column(**seeds_by_model):
@@ -76,11 +78,11 @@ def test_identical_models_tie_on_every_score():
 
 def test_a_clearly_worse_model_is_not_tied():
     columns = compare({"worse": linear_outcome(0, noise=0.6), "better": linear_outcome(1)})
-    for (_, score, _), verdict in verdicts(columns).items():
+    for (_, score, *_), verdict in verdicts(columns).items():
         assert score == "complexity" or verdict == [("better", False), ("worse", False)]
 
 
-def test_a_tie_is_a_paired_t_statistic_within_two():
+def test_a_tie_is_a_paired_t_test_at_five_percent():
     rng = np.random.default_rng(0)
     found = set()
     for gap in np.linspace(0, 0.05, 30):
@@ -88,7 +90,7 @@ def test_a_tie_is_a_paired_t_statistic_within_two():
         second = first + gap + 0.1 * rng.normal(size=100)
         column = one_column(a=[mean_score(first)], b=[mean_score(second)])
         tied = column.cells[column.ranking[1]].tied
-        assert tied == (abs(stats.ttest_rel(first, second).statistic) <= 2)
+        assert tied == (stats.ttest_rel(first, second).pvalue >= 0.05)
         found.add(tied)
     assert found == {True, False}
 
@@ -167,9 +169,9 @@ def test_equally_good_classifiers_are_called_tied_and_a_worse_one_is_not():
     assert (chosen.model, chosen.tied) == ("a", [])
 
 
-def test_agreement_counts_picks_and_is_kendalls_tau():
+def test_agreement_counts_picks_and_is_kendalls_tau_b():
     rng = np.random.default_rng(0)
-    errors, scores = rng.random((2, 12, 4))
+    errors, scores = rng.integers(4, size=(2, 12, 6))  # With many equal values.
     scores -= errors
     targets = [
         compare_scores(
