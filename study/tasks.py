@@ -10,13 +10,13 @@ from typing import Any
 
 from study.audit import Audit, Truth, choosing_scores, one_of_each
 from study.truth import SHORT, best_recipes, fair_runs, record_of, train, varied
-from symsel.execution.study import progress_console
+from symsel.execution.executor import Executor
+from symsel.execution.specification import Spec
 from symsel.selection.columns import Column, error_column, evidence_column
 from symsel.selection.comparison import TargetComparison, compare_study
 from symsel.selection.screen import screen
 from symsel.spec.loading import load_spec
 from symsel.spec.plugins import CRITERIA
-from symsel.spec.schema import Spec
 from symsel.store import Study
 from symsel.store.records import SCREENING_CRITERION
 from symsel.training.trial import Trial
@@ -40,7 +40,7 @@ def carry_out(file: Path, root: Path) -> Results:
         trained,
         runs,
     )
-    screen(replace(spec, criteria=installed), trained, progress_console(), jobs=None)
+    screen(replace(spec, criteria=installed), trained, Executor())
 
     # The baseline is given, for nothing, the rate that did best in a short training.
     quick = best_recipes([run for run in tried if run.recipe.epochs == SHORT], trained)
@@ -76,7 +76,8 @@ def _audits(
         yield untrained("screen", leading, screened.recommendation.model)
     yield from starmap(untrained, choosing_scores(screened))
     for method, column in choosing_scores(truth.block):
-        key = trained.manifest().score_keys[column.criterion]
+        manifest = trained.manifest()
+        key = manifest.scorings(target, manifest.score_keys[column.criterion])[0].key
         scoring = one_of_each([(run.model, trained.run(run.id).cpu_seconds(key)) for run in runs])
         yield truth.audit(method, column, 1 + scoring / unit)
     if errors := error_column(short.columns, "val"):

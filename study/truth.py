@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from symsel.execution.executor import Executor
 from symsel.execution.plan import expand
-from symsel.execution.study import Execution, complete, progress_console
-from symsel.spec.schema import Spec
+from symsel.execution.specification import Spec
+from symsel.execution.training import trainings
 from symsel.store import Study
 from symsel.store.records import TrainingRecord
 from symsel.training.trial import Trial
@@ -43,7 +44,8 @@ def varied(spec: Spec, run: Trial, *, seed: int | None = None, **recipe: float) 
 def train(spec: Spec, study: Study, runs: Iterable[Trial]) -> list[Trial]:
     """And score them by the spec's criteria."""
     plan = replace(expand(spec), runs=list(runs))
-    complete(plan, study, progress_console(), Execution(device="cpu"))
+    manifest = plan.manifest()
+    Executor(device="cpu").complete(plan, trainings(plan, study, manifest), study, manifest)
     return plan.runs
 
 

@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from symsel.api.commands import compare, read, run, screen
+    from symsel.api.commands import compare, dry_run, read, run, screen
     from symsel.api.predictor import load_model
     from symsel.api.result import Result
+    from symsel.api.stored import open_study, status
     from symsel.core.errors import InputError
     from symsel.core.fields import Field, Target
     from symsel.core.outcome import Head, Outcome, Split
@@ -49,15 +50,19 @@ __all__ = [
     "bootstrap",
     "capture",
     "compare",
+    "dry_run",
     "load_model",
+    "open_study",
     "read",
     "run",
     "screen",
+    "status",
 ]
 
 # Each name is imported on first use, so that commands start at once and most never load torch.
 _MODULES = {
-    "api.commands": "compare read run screen",
+    "api.commands": "compare dry_run read run screen",
+    "api.stored": "open_study status",
     "criteria.interface": "Criterion CriterionError Curve NotApplicable Score bootstrap",
     "data.contents": "Contents",
     "data.dataset": "Dataset",

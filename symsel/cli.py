@@ -1,4 +1,4 @@
-"""The commands: parse, call the library, print. Each imports only what it needs."""
+"""The commands: parse, call the API, print. The API imports each part when it is first used."""
 
 import io
 import os
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from symsel import __version__
+import symsel
 from symsel.core.errors import InputError
 from symsel.report.formats import Format, Picture
 
 if TYPE_CHECKING:
-    from symsel.selection.comparison import Comparison
+    from symsel.api.result import Result
 
 HOW_TO_GO_ON = {
     "local": "Stopped. Finished runs and checkpoints are kept; the same command goes on.",
@@ -52,6 +52,11 @@ Overrides = Annotated[
 Jobs = Annotated[
     int | None, Option(min=1, metavar="N", help="Runs at a time.  [default: one a core, or GPU]")
 ]
+Engine = Annotated[Literal["local", "slurm"], Option(help="Where the work is done.")]
+Sbatch = Annotated[
+    list[str] | None,
+    Option("--slurm", metavar="KEY=VALUE", help="An sbatch option, throttle or a setup line."),
+]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -63,7 +68,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"symsel {__version__}")
+        print(f"symsel {symsel.__version__}")
         raise typer.Exit
 
 
@@ -88,26 +93,19 @@ def screen(
     out: Out = None,
     overrides: Overrides = None,
     jobs: Jobs = None,
+    engine: Engine = "local",
+    sbatch: Sbatch = None,
     form: Form = None,
     output: Output = None,
     by: By = None,
     everything: Everything = False,
     force: Force = False,
 ) -> None:
-    """Rank the spec's variants and groups with no training."""
-    from symsel.execution.study import progress_console
-    from symsel.selection import screen as screening
-    from symsel.selection.comparison import compare_study
-    from symsel.spec.loading import load_spec
-    from symsel.store import DEFAULT_ROOT, Study
-
-    with _plain_failures(interrupted="Stopped. Finished draws are kept; the same command goes on."):
-        loaded = load_spec(spec, overrides or ())
-        study = Study(out or DEFAULT_ROOT / loaded.name)
-        manifest, failures = screening.screen(loaded, study, progress_console(), jobs)
-        _deliver(compare_study(study.screen, manifest, by=by), form, output, everything, force)
-    if failures:
-        raise typer.Exit(1)
+    """Rank the spec's models with no training."""
+    with _plain_failures(interrupted=HOW_TO_GO_ON[engine]):
+        changes = _changes(overrides, engine, sbatch)
+        result = symsel.screen(spec, out=out, set=changes, jobs=jobs, engine=engine, by=by)
+        _deliver(result, form, output, everything, force)
 
 
 @app.command()
@@ -123,63 +121,34 @@ def run(
     ] = None,
     jobs: Jobs = None,
     device: Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    engine: Annotated[Literal["local", "slurm"], Option(help="Where runs are done.")] = "local",
-    sbatch: Annotated[
-        list[str] | None,
-        Option("--slurm", metavar="KEY=VALUE", help="An sbatch option, throttle or a setup line."),
-    ] = None,
+    engine: Engine = "local",
+    sbatch: Sbatch = None,
     wait: Annotated[bool, Option(help="Follow Slurm jobs until they end.")] = True,
     checkpoint_every: Annotated[
-        float, Option(min=0, metavar="SECONDS", help="How much training a fault may cost.")
+        float, Option(min=0, metavar="SECONDS", help="How much training a crash may cost.")
     ] = 60,
 ) -> None:
     """Train and score what the study lacks, then compare the models."""
-    from symsel.execution.backlog import backlog
-    from symsel.execution.plan import expand
-    from symsel.execution.study import (
-        Execution,
-        briefing,
-        complete,
-        displacement,
-        progress_console,
-        summary,
-    )
-    from symsel.report.listings import list_runs
-    from symsel.selection.comparison import compare_study
-    from symsel.spec.loading import load_spec
-    from symsel.spec.slurm import as_overrides
-    from symsel.store import DEFAULT_ROOT, Study
-
-    console = progress_console()
     with _plain_failures(interrupted=HOW_TO_GO_ON[engine]):
-        if engine == "local" and (sbatch or not wait):
-            raise InputError("--slurm and --no-wait are for --engine slurm; add that")
-        plan = expand(load_spec(spec, [*(overrides or ()), *as_overrides(sbatch or ())]))
-        study = Study(out or DEFAULT_ROOT / plan.spec.name)
+        changes = _changes(overrides, engine, sbatch, wait=wait)
         if dry_run:
-            study.check_usable("run")
-            missing = backlog(plan, study)
-            print(f"{list_runs(plan, missing)}\n\n{study.folder}: {summary(plan, missing)}")
-            print(*briefing(plan), sep="\n")
-            if notice := displacement(plan, study):
-                console.print(notice, style="yellow")
+            print(symsel.dry_run(spec, out=out, set=changes))
             if best:
                 print(f"A screen would keep the best {best} of each target's models.")
             return
-        if best:
-            from symsel.selection.screen import keep_best
-
-            plan = keep_best(plan, best, study, console, jobs)
-        execution = Execution(engine, jobs, device, checkpoint_every, wait)
-        manifest, failures = complete(plan, study, console, execution)
-        if wait:
-            _deliver(compare_study(study, manifest), None, None, everything=False, force=False)
-    if failures:
-        console.print(
-            "Some steps failed, and the rest is kept; the same command tries those again.",
-            style="red",
+        result = symsel.run(
+            spec,
+            out=out,
+            set=changes,
+            best=best,
+            jobs=jobs,
+            device=device,
+            engine=engine,
+            wait=wait,
+            checkpoint_every=checkpoint_every,
         )
-        raise typer.Exit(1)
+        if wait:
+            _deliver(result, None, None, everything=False, force=False)
 
 
 @app.command()
@@ -192,12 +161,8 @@ def report(
     force: Force = False,
 ) -> None:
     """Print the comparison of a study."""
-    from symsel.selection.comparison import compare_study
-    from symsel.store import Study
-
     with _plain_failures():
-        comparison = compare_study(Study.to_show(folder), by=by)
-        _deliver(comparison, form, output, everything, force)
+        _deliver(symsel.open_study(folder, by=by), form, output, everything, force)
 
 
 @app.command()
@@ -223,24 +188,26 @@ def compare(
     target: Annotated[
         str | None, Option(metavar="NAME", help="Which of a study's targets to take.")
     ] = None,
+    test_set: Annotated[
+        str | None, Option(metavar="NAME", help="Which of a study's test sets to take.")
+    ] = None,
     task: Annotated[
         Literal["regression", "classification"] | None,
         Option(help="For CSV files of whole numbers, which could be either."),
     ] = None,
 ) -> None:
     """Compare models that were trained elsewhere, from their predictions."""
-    from symsel.selection.compare import score_predictions
-    from symsel.selection.comparison import compare_study
-    from symsel.selection.external_models import load_predictions
-    from symsel.store import Study
-
     with _plain_failures():
-        entrants = list(load_predictions(files, target=target, task=task))
-        failures = score_predictions(entrants, Study(out), criteria=criteria or ())
-        _deliver(compare_study(Study(out), by=by), form, output, everything, force)
-    if failures:
-        print(f"A criterion failed; its traceback is under {out}.", file=sys.stderr)
-        raise typer.Exit(1)
+        result = symsel.compare(
+            *files,
+            criteria=criteria or (),
+            by=by,
+            target=target,
+            task=task,
+            test_set=test_set,
+            out=out,
+        )
+        _deliver(result, form, output, everything, force)
 
 
 @app.command()
@@ -254,16 +221,9 @@ def figures(
     force: Force = False,
 ) -> None:
     """Draw the figures of a study, and print where they are."""
-    from symsel.report.figures import save_figures
-    from symsel.selection.comparison import compare_study
-    from symsel.store import Study
-
     with _plain_failures():
-        study = Study.to_show(folder)
-        files = save_figures(
-            compare_study(study), output or study.figures, form, everything=everything, force=force
-        )
-        print(*files, sep="\n")
+        result = symsel.open_study(folder)
+        print(*result.save_figures(output, form, everything=everything, force=force), sep="\n")
 
 
 @app.command()
@@ -272,12 +232,10 @@ def status(
     form: Annotated[Literal["table", "json"], Option("--format")] = "table",
 ) -> None:
     """Show each run as queued, running, done or failed, with the reason and its log."""
-    from symsel.execution.status import statuses
     from symsel.report.listings import list_statuses, statuses_as_json
-    from symsel.store import Study
 
     with _plain_failures():
-        found = list(statuses(Study.to_show(folder)))
+        found = symsel.status(folder)
         print(statuses_as_json(found) if form == "json" else list_statuses(found))
 
 
@@ -323,25 +281,31 @@ def init(
             print(ready_spec(name or "quick"), end="")
 
 
+def _changes(
+    overrides: list[str] | None, engine: str, sbatch: list[str] | None, *, wait: bool = True
+) -> list[str]:
+    from symsel.spec.loading import slurm_overrides
+
+    if engine == "local" and (sbatch or not wait):
+        raise InputError("--slurm and --no-wait are for --engine slurm; add that")
+    return [*(overrides or ()), *slurm_overrides(sbatch or ())]
+
+
 def _deliver(
-    comparison: "Comparison",
-    form: Format | None,
-    output: Path | None,
-    everything: bool,
-    force: bool,
+    result: "Result", form: Format | None, output: Path | None, everything: bool, force: bool
 ) -> None:
-    colour = output is None and _wants_colour()
-    text = (form or Format.of_file(output)).render(comparison, everything=everything, colour=colour)
+    colour = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    text = result.report(form or Format.of_file(output), everything=everything, colour=colour)
     if output:
         from symsel.report.exports import export
 
         export({output: text.encode()}, force=force)
     else:
         print(text, end="")
-
-
-def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if result.failures:
+        again = "the same command tries those again, and 'symsel status' names their logs"
+        print(f"Some steps failed, and the rest is kept; {again}.", file=sys.stderr)
+        raise typer.Exit(1)
 
 
 @contextmanager

@@ -9,15 +9,14 @@ import numpy as np
 import pytest
 
 import symsel
-from symsel.store.records import FORMAT_VERSION
 from tests.command import Workspace
 
 STUDIES = Path(__file__).parent / "studies"
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(folder.name for folder in STUDIES.iterdir()))
 def kept(request, tmp_path):
-    return Workspace(shutil.copytree(STUDIES / f"format-{request.param}", tmp_path / "moved"))
+    return Workspace(shutil.copytree(STUDIES / request.param, tmp_path / "moved"))
 
 
 @pytest.mark.parametrize(

@@ -5,78 +5,118 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
 from symsel.api.result import Result
-from symsel.core.errors import InputError
+from symsel.api.stored import Location
+from symsel.core.errors import InputError, suggest
 from symsel.core.outcome import Outcome
 from symsel.data.contents import Contents
 from symsel.data.predictions.external import Predictions
 from symsel.data.targets import Task
 from symsel.execution.draws import Draw
-from symsel.execution.plan import Plan, expand
+from symsel.execution.executor import Engine, Executor, displacement, summary
+from symsel.execution.plan import expand
+from symsel.execution.progress import progress_console
+from symsel.execution.specification import Spec
 from symsel.execution.steps import StoredRun
-from symsel.execution.study import Execution, complete, progress_console
+from symsel.execution.training import trainings
+from symsel.execution.work import backlog
+from symsel.report.listings import list_runs
 from symsel.selection import screen as screening
 from symsel.selection.compare import score_predictions
 from symsel.selection.comparison import compare_study
 from symsel.selection.external_models import load_predictions
 from symsel.spec.document import write_value
-from symsel.spec.loading import dataset_from, load_spec, spec_from
-from symsel.spec.screening import screening_plan
+from symsel.spec.loading import (
+    criteria_from,
+    dataset_from,
+    installed_criteria,
+    load_spec,
+    spec_from,
+)
 from symsel.store import DEFAULT_ROOT, Study
 from symsel.store.records import RunEntry
 
-Location = str | os.PathLike[str]
 Models = Location | Result | Mapping[str, Outcome | Sequence[Outcome]]
+Source = Location | Mapping[str, Any]
+"""A YAML file, or its values."""
+Changes = Mapping[str, Any] | Sequence[str]
+"""Values by dotted key, or `key=value` lines as `--set` takes them."""
 
 
 def screen(
-    spec: Location | Mapping[str, Any],
+    spec: Source,
     *,
     out: Location | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Changes | None = None,
     jobs: int | None = None,
+    engine: Engine = "local",
     by: str | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Rank the spec's variants and groups with no training."""
-    plan = _plan(spec, set or {})
-    study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
-    manifest, _ = screening.screen(plan.spec, study, progress_console(quiet=quiet), jobs)
-    runs = {each.id: each for each in screening_plan(plan.spec).runs}
+    """Rank the spec's models with no training.
 
-    def load(entry: RunEntry) -> Outcome:
-        return Draw(runs[entry.id], plan.problems, study.screen.run(entry.id)).outcome()
+    >>> symsel.screen({"dataset": "generated", "group": ["O3", "O2"]}).recommended  # doctest: +SKIP
+    """
+    loaded, study = _open(spec, set, out, engine)
+    executor = Executor(progress_console(quiet=quiet), engine, jobs)
+    plan, manifest, failures = screening.screen(loaded, study, executor)
+    folder = study.screen.folder.absolute()
 
-    return Result(compare_study(study.screen, manifest, by=by), study.screen.folder, load)
+    def load(entry: RunEntry, test_set: str | None) -> Outcome:
+        trial = next(trial for trial in plan.runs if trial.id == entry.id)
+        return Draw(trial, plan.problems, Study(folder).run(entry.id)).outcome()
+
+    return Result(compare_study(study.screen, manifest, by=by), folder, failures, load)
 
 
 def run(
-    spec: Location | Mapping[str, Any],
+    spec: Source,
     *,
     out: Location | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Changes | None = None,
     best: int | None = None,
     jobs: int | None = None,
     device: str = "auto",
-    engine: Literal["local", "slurm"] = "local",
+    engine: Engine = "local",
+    wait: bool = True,
+    checkpoint_every: float = 60,
     by: str | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Train and score what the study lacks. `spec` is a YAML file, or its values."""
-    plan = _plan(spec, set or {})
-    study = Study(Path(out or DEFAULT_ROOT / plan.spec.name).absolute())
-    console = progress_console(quiet=quiet)
+    """Train and score what the study lacks.
+
+    >>> symsel.run("spec.yaml", set={"training.epochs": 5}).recommended  # doctest: +SKIP
+    """
+    loaded, study = _open(spec, set, out, engine)
+    executor = Executor(progress_console(quiet=quiet), engine, jobs, device, checkpoint_every, wait)
+    plan = expand(loaded)
     if best is not None:
-        plan = screening.keep_best(plan, best, study, console, jobs)
-    manifest, _ = complete(plan, study, console, Execution(engine, jobs, device))
-    runs = {each.id: each for each in plan.runs}
+        plan = screening.keep_best(plan, best, study, executor)
+    manifest, folder = plan.manifest(), study.folder.absolute()
+    failures = executor.complete(plan, trainings(plan, study, manifest), study, manifest)
 
-    def load(entry: RunEntry) -> Outcome:
-        return StoredRun(runs[entry.id], plan.problems, study.run(entry.id)).outcome()
+    def load(entry: RunEntry, test_set: str | None) -> Outcome:
+        trial = next(trial for trial in plan.runs if trial.id == entry.id)
+        test = manifest.test_set(entry.target, test_set)
+        return StoredRun(trial, plan.problems, Study(folder).run(entry.id), *test).outcome()
 
-    return Result(compare_study(study, manifest, by=by), study.folder, load)
+    return Result(compare_study(study, manifest, by=by), folder, failures, load)
+
+
+def dry_run(spec: Source, *, out: Location | None = None, set: Changes | None = None) -> str:
+    """Check the spec, and list its runs with what each still lacks. It changes nothing.
+
+    >>> print(symsel.dry_run({"dataset": "generated"}))  # doctest: +SKIP
+    """
+    loaded, study = _open(spec, set, out, "local")
+    study.check_usable("run")
+    manifest = (plan := expand(loaded)).manifest()
+    missing = backlog(works := trainings(plan, study, manifest))
+    table = list_runs(plan, {work.trial.id: missing[work] for work in works if work in missing})
+    state = f"{study.folder}: {summary(manifest, works, missing)}"
+    return "\n".join([table, "", state, *plan.briefing(), displacement(manifest, study)]).strip()
 
 
 def compare(
@@ -85,19 +125,28 @@ def compare(
     by: str | None = None,
     target: str | None = None,
     task: Task | None = None,
+    test_set: str | None = None,
     out: Location | None = None,
 ) -> Result:
-    """Compare prediction files, studies, and outcomes by name; a list of outcomes is seeds."""
-    entrants = list(_entrants(models, target, task))
-    if not entrants:
+    """Compare prediction files, studies, and outcomes by name; a list of outcomes is seeds.
+
+    >>> symsel.compare("mine.npz", "runs/quick", criteria=["error"]).recommended  # doctest: +SKIP
+    """
+    given = list(_predictions(models, target=target, task=task, test_set=test_set))
+    if not given:
         raise InputError("nothing to compare; give files, studies, or {name: outcome}")
     asked = [criteria] if isinstance(criteria, str) else criteria
+    chosen, notes = (criteria_from(asked), []) if asked else installed_criteria()
     with nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
-        study = Study(Path(folder).absolute())
-        score_predictions(entrants, study, criteria=asked, name="" if out else "comparison")
-        comparison = compare_study(study, by=by)
-        outcomes = {run.id: study.run(run.id).outcome() for run in comparison.manifest.runs}
-    return Result(comparison, study.folder if out else None, lambda entry: outcomes[entry.id])
+        study, name = Study(Path(folder)), "" if out else "comparison"
+        manifest, failures = score_predictions(
+            given, study, chosen, required=bool(asked), notes=notes, name=name
+        )
+        comparison = compare_study(study, manifest, by=by)
+        if out:
+            return Result(comparison, study.folder.absolute(), failures)
+        outcomes = {run.id: study.run(run.id).outcome() for run in manifest.runs}
+    return Result(comparison, None, failures, lambda entry, test_set: outcomes[entry.id])
 
 
 def read(path: Location, **options: Any) -> Contents:
@@ -105,16 +154,21 @@ def read(path: Location, **options: Any) -> Contents:
     return dataset_from({"path": path, **options}).contents
 
 
-def _plan(spec: Location | Mapping[str, Any], changes: Mapping[str, Any]) -> Plan:
-    overrides = [f"{key}={write_value(value)}" for key, value in changes.items()]
-    if isinstance(spec, Mapping):
-        return expand(spec_from(spec, overrides))
-    return expand(load_spec(Path(spec), overrides))
+def _open(
+    spec: Source, changes: Changes | None, out: Location | None, engine: Engine
+) -> tuple[Spec, Study]:
+    if engine not in get_args(Engine):
+        raise InputError(f"unknown engine '{engine}'; {suggest(engine, get_args(Engine))}")
+    if isinstance(changes, Mapping):
+        changes = [f"{key}={write_value(value)}" for key, value in changes.items()]
+    lines = [changes] if isinstance(changes, str) else changes or ()
+    loaded = spec_from(spec, lines) if isinstance(spec, Mapping) else load_spec(Path(spec), lines)
+    folder = Path(out or DEFAULT_ROOT / loaded.name)
+    # A job may start in any folder.
+    return loaded, Study(folder.absolute() if engine == "slurm" else folder)
 
 
-def _entrants(
-    models: Sequence[Any], target: str | None, task: Task | None
-) -> Iterator[Predictions]:
+def _predictions(models: Sequence[Any], **options: Any) -> Iterator[Predictions]:
     paths: list[Path] = []
     named: list[tuple[Any, Any]] = []
     for item in (one for some in models for one in (some if isinstance(some, list) else [some])):
@@ -127,7 +181,7 @@ def _entrants(
         else:
             given = f"cannot compare this {type(item).__name__}"
             raise InputError(f"{given}; give files, stored studies, or {{name: outcome}}")
-    yield from load_predictions(paths, target=target, task=task)
+    yield from load_predictions(paths, **options)
     for name, outcomes in named:
         for seed, outcome in enumerate(outcomes if isinstance(outcomes, Sequence) else [outcomes]):
             if not isinstance(outcome, Outcome):

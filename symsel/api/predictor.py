@@ -25,7 +25,7 @@ from symsel.data.remarks import name_elements
 from symsel.models.network import Network
 from symsel.selection.comparison import compare_study
 from symsel.spec.plugins import FAMILIES
-from symsel.store import Study
+from symsel.store import TRAINING, Study
 from symsel.store.records import Design
 from symsel.training.model import Model
 
@@ -93,7 +93,7 @@ def load_model(
             raise InputError(f"no model is recommended for {chosen.name}; name one")
     run = stored.run(manifest.run(chosen.name, model, seed).id)
     again = f"{model} in {folder} is not trained, or is damaged; run its spec again"
-    if (training := run.training()) is None or run.weights in run.damaged():
+    if (training := run.training()) is None or run.weights in run.damaged(TRAINING):
         raise InputError(again)
     design = training.design
     family = FAMILIES.find(design.family["family"]).model_validate(design.family)

@@ -1,17 +1,13 @@
-"""What a worker does for a screen: score one untrained model on every target."""
+"""An untrained model, as a screen hands it to criteria."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symsel.core.outcome import Lacking, Outcome, Part, Split
-from symsel.data.problem import Problem
-from symsel.execution.backlog import Step
-from symsel.execution.steps import PlannedRun, Progress
-from symsel.execution.worker import explain
+from symsel.execution.steps import PlannedRun
 
 if TYPE_CHECKING:
     from symsel.training.model import Model
@@ -49,30 +45,3 @@ class Draw(PlannedRun):
         )
         untrained = Outcome(train, None, None, None, target).trivial(squared=True)
         return untrained.changed(origin=self, parameters=self.run.parameters)
-
-
-def score_draws(steps: Sequence[Step], problems: Mapping[str, Problem], _: Progress) -> None:
-    """`steps` have one model, seed and criterion. A failure on one target spares the others."""
-    from symsel.training.processor import keep_freed_memory
-
-    keep_freed_memory()
-    own_work: dict[Any, Any] = {}
-    for step in steps:
-        assert step.criterion is not None
-        draw = Draw(
-            step.run, problems, step.folder, own_work, _common_work(step.key, step.run.seed)
-        )
-        try:
-            if step is steps[0]:
-                draw.fresh_model(0)  # Its imports then count towards no score's time.
-            draw.save_scores(step.key, step.criterion, draw.outcome())
-        except (Exception, SystemExit) as error:
-            if (failure := explain(error)).no_room:
-                raise
-            step.folder.save_failure(step.key, failure.reason, failure.details)
-
-
-@lru_cache(maxsize=1)
-def _common_work(key: str, seed: int) -> dict[Any, Any]:
-    """A worker meets all of one draw's models in a row, so it need keep only the latest."""
-    return {}

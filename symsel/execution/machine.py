@@ -30,9 +30,7 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
-def worker_slots(
-    *, device: str, jobs: int | None, runs: int, data_bytes: int = 0
-) -> list[WorkerSlot]:
+def worker_slots(device: str, jobs: int | None, runs: int, data_bytes: int = 0) -> list[WorkerSlot]:
     """One worker a GPU, or else one a core: small models gain more from that than from threads."""
     devices, cores = _devices(device), _cores()
     fitting = max(_memory() // (WORKER_BYTES + DATA_COPIES * data_bytes), 1)

@@ -1,20 +1,22 @@
-"""Expanding a spec into runs, each with an identity that says when it must be redone."""
+"""Expanding a spec into trials, each with an identity that says when it must be redone."""
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 from symsel.core.digests import code_digest
+from symsel.core.prose import listing, plural, printable, split_sizes
 from symsel.criteria.interface import Criterion
 from symsel.data.problem import Problem
 from symsel.data.summary import TaskSummary
-from symsel.models.family import Variant
-from symsel.spec.schema import Spec
-from symsel.symmetry.groups import largest_group
+from symsel.execution.machine import library_versions
+from symsel.execution.specification import Spec
+from symsel.store.records import Manifest, RunEntry
 from symsel.training import recipe as recipes
 from symsel.training.trial import Candidate, Trial
 
@@ -23,10 +25,8 @@ from symsel.training.trial import Candidate, Trial
 class Plan:
     spec: Spec
     runs: list[Trial]
-    score_keys: Mapping[str, str]
-    """For each criterion, what its scores are kept by."""
     notes: Sequence[str] = ()
-    """Why some of the spec's runs are not among these."""
+    """Why some of the spec's trials are not among these."""
 
     @property
     def problems(self) -> Mapping[str, Problem]:
@@ -37,63 +37,81 @@ class Plan:
     def tasks(self) -> Mapping[str, TaskSummary]:
         return self.spec.dataset.summary.tasks
 
-    def cost(self, run: Trial) -> float:
-        shape = self.tasks[run.target].shape
-        return run.recipe.epochs * run.train_size * run.family.cost(run.variant, shape)
+    @cached_property
+    def score_keys(self) -> dict[str, str]:
+        return {name: score_key(name, each) for name, each in self.spec.criteria.items()}
 
-    def label(self, run: Trial) -> str:
-        seed = f", seed {run.seed}" if len(self.spec.seeds) > 1 else ""
-        size = (
-            f", {run.train_size:,} examples"
-            if self.spec.dataset.summary.smaller[run.target]
-            else ""
+    def cost(self, trial: Trial) -> float:
+        shape = self.tasks[trial.target].shape
+        return trial.recipe.epochs * trial.train_size * trial.family.cost(trial.variant, shape)
+
+    def label(self, trial: Trial) -> str:
+        several_sizes = self.spec.dataset.summary.smaller[trial.target]
+        size = f", {trial.train_size:,} examples" if several_sizes else ""
+        seed = f", seed {trial.seed}" if len(self.spec.seeds) > 1 else ""
+        return f"{trial.target} {trial.model}{size}{seed}"
+
+    def briefing(self) -> list[str]:
+        """What the defaults came to on this data, and whatever else should be known first."""
+        data = self.spec.dataset.summary
+        networks = dict.fromkeys(trial.family.describe(data.first.shape) for trial in self.runs)
+        lines = [f"Neighbours: {network}" for network in networks if network]
+        return lines + [f"Note: {printable(note)}" for note in data.notes]
+
+    def manifest(self, command: Literal["run", "screen"] = "run", work: str = "") -> Manifest:
+        """`work` says what is done with each model, if not the usual training."""
+        spec, runs = self.spec, self.runs
+        families = listing(list(dict.fromkeys(trial.family.family for trial in runs)))
+        lengths = sorted({trial.recipe.epochs for trial in runs})
+        epochs = f"{lengths[0]:,} to " * (len(lengths) > 1) + plural(lengths[-1], "epoch")
+        sizes = split_sizes(spec.dataset.summary.first.sizes)
+        work = work or f"{sizes}, {epochs}, {plural(len(spec.seeds), 'seed')}"
+        return Manifest(
+            command=command,
+            name=spec.name,
+            summary=f"{families} under {listing([group.name for group in spec.groups])}, {work}",
+            notes=[*spec.dataset.summary.notes, *self.notes],
+            started=datetime.now(UTC),
+            spec=spec.resolved(),
+            versions=library_versions(),
+            targets=[task.target for task in self.tasks.values()],
+            trivial_predictors={name: self._trivial(task) for name, task in self.tasks.items()},
+            test_sets={
+                target: {name: digest[:16] for name, digest in task.test_digests.items()}
+                for target, task in self.tasks.items()
+                if command == "run"
+            },
+            score_keys=self.score_keys,
+            runs=[RunEntry.model_validate(trial, from_attributes=True) for trial in runs],
         )
-        return f"{run.target} {run.model}{size}{seed}"
+
+    def _trivial(self, task: TaskSummary) -> str:
+        if task.target.classes:
+            return "commonest class"
+        by_element = self.runs[0].recipe.baseline == "per-element" and not task.shape.is_cloud
+        return "per-element fit" if by_element else "training median"
 
 
-def expand(spec: Spec) -> Plan:
-    runs, summary, count_parameters = [], spec.dataset.summary, cache(spec.family.count_parameters)
+def expand(spec: Spec, candidates: Sequence[Candidate] = ()) -> Plan:
+    """Every target, training size and seed, for the spec's candidates or for these."""
+    trials, summary = [], spec.dataset.summary
     for target, whole in summary.tasks.items():
-        for outline, (model, variant), seed in product(
-            [*summary.smaller[target], whole], _models(spec).items(), spec.seeds
-        ):
-            identity = _identity(spec, outline, variant, seed)
-            sizes = count_parameters(variant, outline.shape), outline.sizes["train"]
-            candidate = Candidate(model, spec.family, variant, spec.recipe)
-            runs.append(Trial(identity, target, candidate, seed, *sizes))
-    keys = {name: score_key(name, criterion) for name, criterion in spec.criteria.items()}
-    return Plan(spec, runs, keys)
+        for task, each in product([*summary.smaller[target], whole], candidates or spec.candidates):
+            sizes = each.family.count_parameters(each.variant, task.shape), task.sizes["train"]
+            for seed in spec.seeds:
+                trials.append(Trial(_identity(task, each, seed), target, each, seed, *sizes))
+    return Plan(spec, trials)
 
 
-def _models(spec: Spec) -> dict[str, Variant]:
-    """The distinct models by name. Scalar variants take the size of the largest group's model."""
-    groups = spec.groups
-    largest = largest_group(groups)
-    models = {}
-    for name in spec.variants:
-        for group in groups:
-            if name == "plain":
-                variant = Variant(name, None, largest)
-            elif name == "invariant" or (name == "equivariant" and _blind_to_handedness(spec)):
-                variant = Variant(name, group.with_reflections, largest)
-            else:
-                variant = Variant(name, group, group if name == "equivariant" else largest)
-            suffix = f"/{variant.group.name}" if variant.group and len(groups) > 1 else ""
-            models[name + suffix] = variant
-    return models
-
-
-def _blind_to_handedness(spec: Spec) -> bool:
-    return not (spec.family.sees_handedness or "equivariant" in spec.recipe.augmented)
-
-
-def _identity(spec: Spec, outline: TaskSummary, variant: Variant, seed: int) -> str:
+def _identity(task: TaskSummary, candidate: Candidate, seed: int) -> str:
+    """No test data enters it, so that another test set trains nothing."""
+    family = candidate.family
     return _digest(
-        data=[outline.digest, outline.test_digests],
-        target=asdict(replace(outline.target, description="")),
-        variant=asdict(variant),
-        family=[spec.family.version, spec.family.model_dump(mode="json")],
-        training=[recipes.VERSION, spec.recipe.model_dump(mode="json")],
+        data=task.digest,
+        target=asdict(replace(task.target, description="")),
+        variant=asdict(candidate.variant),
+        family=[family.version, family.model_dump(mode="json")],
+        training=[recipes.VERSION, candidate.recipe.model_dump(mode="json")],
         seed=seed,
     )
 

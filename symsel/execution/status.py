@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from symsel.execution.slurm.queue import JobState, UnreachableError, job_states, log_of
-from symsel.store import REFERENCE, TRAINING, Study
+from symsel.store import TRAINING, Study
 from symsel.store.records import Job, Manifest, RunEntry
 
 State = Literal["queued", "running", "done", "failed"]
@@ -44,9 +44,7 @@ def _missing(study: Study, manifest: Manifest, run: RunEntry) -> dict[str, str]:
     folder = study.run(run.id)
     if manifest.command == "run" and not folder.is_trained():
         return {TRAINING: TRAINING}
-    names = {} if manifest.command == "screen" else {REFERENCE: REFERENCE}
-    names |= {key: name for name, key in manifest.score_keys.items()}
-    return {key: name for key, name in names.items() if folder.scores(key) is None}
+    return {s.key: s.criterion for s in manifest.scorings(run.target) if not folder.has(s)}
 
 
 def _unfinished(
@@ -69,7 +67,7 @@ def _unfinished(
             return RunStatus(
                 run, "failed", f"{name}: {reason}", log if killed else folder.failure_log(key)
             )
-    if damaged := folder.damaged(missing):
+    if damaged := [file for key in missing for file in folder.damaged(key)]:
         return RunStatus(run, "failed", f"{damaged[0].name} is damaged or gone", damaged[0])
     if job and states[job].state != "COMPLETED":
         return RunStatus(

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symsel.core.outcome import Outcome, Part
+from symsel.core.splits import split_of_test_set
 from symsel.core.structures import Structures
 from symsel.criteria.interface import Criterion
 from symsel.criteria.scoring import apply
 from symsel.data.problem import Problem
 from symsel.execution.machine import library_versions
+from symsel.execution.work import Context
 from symsel.models.family import Variant
 from symsel.store import RunFolder
 from symsel.store.records import Design, TrainingRecord
@@ -22,8 +24,6 @@ from symsel.training.trial import Trial
 
 if TYPE_CHECKING:
     from symsel.training.model import Model
-
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,25 @@ class PlannedRun:
             run = replace(run, candidate=replace(run.candidate, variant=variant))
         return Model.fresh(run, self.problem, seed=seed)
 
-    def save_scores(self, key: str, criterion: Criterion, outcome: Outcome) -> None:
-        start = time.process_time()
-        scores = apply(criterion, outcome)
-        self.folder.save_scores(key, scores, cpu_seconds=time.process_time() - start)
 
-
+@dataclass(frozen=True)
 class StoredRun(PlannedRun):
+    test_set: str
+    test: str
+    """The name and the digest of the test set that criteria see."""
+
+    @property
+    def structures(self) -> Mapping[str, Structures]:
+        splits = self.problem.structures
+        return {**splits, "test": splits[split_of_test_set(self.test_set)]}
+
     def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part:
         return work()
 
     def model(self) -> "Model":
         return self.fresh_model(self.run.seed).with_weights(self.folder.weights)
 
-    def train(self, device: str, progress: Progress, checkpoint_every: float) -> None:
+    def train(self, context: Context) -> None:
         import torch
         from safetensors.torch import save
 
@@ -90,13 +95,15 @@ class StoredRun(PlannedRun):
             with suppress(OSError):
                 self.folder.save_checkpoint(arrays)
 
-        # A criterion that ran in this process may have changed these.
-        torch.set_grad_enabled(True)
-        torch.set_default_dtype(torch.float32)
+        _reset_torch()
         keep_freed_memory()
-        checkpoints = Checkpoints(self.folder.checkpoint(), keep, checkpoint_every)
+        checkpoints = Checkpoints(self.folder.checkpoint(), keep, context.checkpoint_every)
         model, history = train(
-            self.run, self.problem, device=device, on_step=progress, checkpoints=checkpoints
+            self.run,
+            self.problem,
+            device=context.device,
+            on_step=context.progress,
+            checkpoints=checkpoints,
         )
         record = TrainingRecord(
             target=self.run.target,
@@ -105,20 +112,27 @@ class StoredRun(PlannedRun):
             design=self._design(model),
             seconds=history.seconds,
             cpu_seconds=history.cpu_seconds,
-            device=device,
+            device=context.device,
             threads=torch.get_num_threads(),
             versions=library_versions(),
             train_loss=history.train_loss,
             val_error=history.val_error,
+            test=self.test,
         )
         weights = save(model.network.state_dict(), metadata=record.versions)
-        self.folder.save_training(record, model.outcome(self.problem), weights)
+        names = "train", "val", split_of_test_set(self.test_set)
+        train_split, val, test = (model.split(self.problem, name) for name in names)
+        outcome = Outcome(train_split, val, test, model.head, self.problem.target)
+        self.folder.save_training(record, outcome, weights)
 
-    def score(self, key: str, criterion: Criterion) -> None:
-        self.save_scores(key, criterion, self.outcome())
-
-    def outcome(self) -> Outcome:
-        return self.folder.outcome().changed(origin=self, parameters=self.run.parameters)
+    def outcome(self, device: str = "cpu") -> Outcome:
+        """Predicts on its test set, if that has not been done."""
+        if not self.folder.has_predictions(self.test):
+            _reset_torch()
+            (model := self.model()).network.to(device)
+            split = model.split(self.problem, split_of_test_set(self.test_set))
+            self.folder.save_predictions(self.test, split)
+        return self.folder.outcome(self.test).changed(origin=self, parameters=self.run.parameters)
 
     def _design(self, model: "Model") -> Design:
         train = self.structures["train"]
@@ -132,3 +146,17 @@ class StoredRun(PlannedRun):
             trained_elements=tuple(sorted(train.present)),
             unit_radius=train.is_cloud and bool(np.allclose(train.radii(), 1, atol=1e-3)),
         )
+
+
+def save_scores(folder: RunFolder, key: str, criterion: Criterion, outcome: Outcome) -> None:
+    start = time.process_time()
+    scores = apply(criterion, outcome)
+    folder.save_scores(key, scores, cpu_seconds=time.process_time() - start)
+
+
+def _reset_torch() -> None:
+    """A criterion that ran in this process may have changed these."""
+    import torch
+
+    torch.set_grad_enabled(True)
+    torch.set_default_dtype(torch.float32)

@@ -11,9 +11,9 @@ from tabulate import tabulate
 
 from symsel.core.errors import InputError
 from symsel.core.prose import printable
-from symsel.execution.backlog import Step, trains
 from symsel.execution.plan import Plan
 from symsel.execution.status import RunStatus
+from symsel.execution.work import Step
 from symsel.report.terminal import WIDTH
 from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Registry, package_of
 from symsel.training.trial import Trial
@@ -24,15 +24,14 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
         if run.id not in missing:
             return "done"
         steps = missing[run.id]
-        return (
-            "to train" if trains(steps) else "to score: " + ", ".join(step.name for step in steps)
-        )
+        names = ", ".join(dict.fromkeys(step.name for step in steps))
+        return "to train" if steps[0].trains else f"to score: {names}"
 
     sizes = {(run.target, run.train_size) for run in plan.runs}
     rows = [
         [
             _target(run.target, run.train_size, sizes),
-            run.model,
+            printable(run.model),
             run.seed,
             f"{run.parameters:,}",
             state(run),

@@ -1,30 +1,28 @@
-"""Scoring entrants into a study, which is then reported like any other."""
+"""Scoring predictions into a study, which is then reported like any other."""
 
 import hashlib
-import sys
-import traceback
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 
-from symsel.core.errors import InputError, describe
+from symsel.core.errors import InputError
 from symsel.core.fields import Target
 from symsel.core.outcome import Lacking, Outcome
 from symsel.core.prose import listing, plural, split_sizes
-from symsel.criteria.interface import Criterion, CriterionError, Score
+from symsel.criteria.interface import Criterion
 from symsel.criteria.scoring import apply
 from symsel.criteria.trivial import TrivialError
 from symsel.data.predictions.alignment import align
 from symsel.data.predictions.external import Predictions
+from symsel.execution.executor import Executor
 from symsel.execution.machine import library_versions
 from symsel.execution.plan import score_key
-from symsel.spec.loading import criteria_from
-from symsel.spec.plugins import CRITERIA
-from symsel.spec.schema import DEFAULT_CRITERIA
+from symsel.execution.progress import progress_console
+from symsel.execution.steps import save_scores
+from symsel.execution.work import Context, Step, Work
 from symsel.store import REFERENCE, Study
 from symsel.store.records import Manifest, RunEntry
 
@@ -32,91 +30,89 @@ Runs = Mapping[str, tuple[Predictions, Outcome]]
 """By identity."""
 
 
-@dataclass
-class _Scored:
-    """One criterion's results, by run."""
+@dataclass(frozen=True, eq=False)
+class _Scoring(Work):
+    outcome: Outcome
+    criteria: Mapping[str, tuple[str, Criterion]]
+    """Each with its name, by what its scores are kept by."""
 
-    scores: dict[str, list[Score]] = field(default_factory=dict)
-    failures: dict[str, tuple[str, str]] = field(default_factory=dict)
+    def steps(self) -> list[Step]:
+        [folder] = self.folders
+        return [
+            Step(folder, self.label, name, key, partial(self._score, key, criterion))
+            for key, (name, criterion) in self.criteria.items()
+            if folder.scores(key) is None
+        ]
 
-
-class _LeftOut(Exception):
-    """A score of only some models would prefer one that met no rival."""
+    def _score(self, key: str, criterion: Criterion, context: Context) -> None:
+        save_scores(self.folders[0], key, criterion, self.outcome)
 
 
 def score_predictions(
-    entrants: Sequence[Predictions],
+    models: Sequence[Predictions],
     study: Study,
+    criteria: Mapping[str, Criterion],
     *,
-    criteria: Sequence[object] = (),
+    required: bool,
+    notes: Sequence[str] = (),
     name: str = "",
-) -> int:
-    """By every installed criterion that they allow, unless some are named. Returns the failures."""
-    study.check_usable("compare")
-    entrants, notes = align(entrants)
-    chosen = criteria_from(criteria) if criteria else dict(_installed(notes))
-    unit = next((entrant.target.unit for entrant in entrants if entrant.target.unit), "")
+) -> tuple[Manifest, int]:
+    """By those criteria that all models allow, unless `required`. Also returns the failures.
+
+    A score of only some models would prefer one that met no rival.
+    """
+    models, alignment = align(models)
+    unit = next((each.target.unit for each in models if each.target.unit), "")
     pairs = [
-        (each, each.outcome().changed(target=replace(each.target, unit=unit))) for each in entrants
+        (each, each.outcome().changed(target=replace(each.target, unit=unit))) for each in models
     ]
     runs = {_identity(*pair): pair for pair in pairs}
-    results, left_out = {}, defaultdict(list)
-    for criterion in list(chosen):
-        try:
-            results[criterion] = _score(criterion, chosen[criterion], runs, study, bool(criteria))
-        except _LeftOut as reason:
-            if criteria:
-                raise InputError(f"criterion '{criterion}' cannot be used: {reason}") from reason
-            left_out[str(reason)].append(f"'{criterion}'")
-            del chosen[criterion]
-    for why, (first, *others) in left_out.items():
-        likewise = f" So {'are' if others[1:] else 'is'} {listing(others)}." if others else ""
-        notes.append(f"{first} is left out: {why}.{likewise}")
-    manifest = _manifest(runs, chosen, notes, name or study.folder.resolve().name)
-    # Each model has an offset of its own, so the reference that they share can use none.
-    reference = apply(TrivialError(with_offset=False), pairs[0][1])
+    left_out = {name: why for name, each in criteria.items() if (why := _unmet(each, runs))}
+    _refuse_if(required, left_out)
+    usable = {score_key(n, each): (n, each) for n, each in criteria.items() if n not in left_out}
+    works = [
+        _Scoring(each.model, [study.run(identity)], 1, outcome, usable)
+        for identity, (each, outcome) in runs.items()
+    ]
     with study.writing("compare"):
+        failures = Executor(progress_console(quiet=True)).complete_here(works)
+        for criterion in criteria:
+            own = [(step, failure) for step, failure in failures if step.name == criterion]
+            if lacking := {step.label: failure.lacking for step, failure in own if failure.lacking}:
+                first = next(iter(lacking.values()))
+                left_out[criterion] = f"{first}, {_not_given(list(lacking), runs)}"
+            elif sum(failure.declined for _, failure in own) == len(runs) and not required:
+                left_out[criterion] = own[0][1].reason
+        _refuse_if(required, left_out)
+        # Each model has an offset of its own, so the reference that they share can use none.
+        reference = apply(TrivialError(with_offset=False), pairs[0][1])
         for identity, (_, outcome) in runs.items():
-            folder = study.run(identity)
-            folder.save_outcome(outcome)
-            folder.save_scores(REFERENCE, reference)
-            for criterion, result in results.items():
-                key = manifest.score_keys[criterion]
-                if identity in result.failures:
-                    folder.save_failure(key, *result.failures[identity])
-                else:
-                    folder.save_scores(key, result.scores[identity])
+            study.run(identity).save_outcome(outcome)
+            study.run(identity).save_scores(REFERENCE, reference)
+        kept = {name: each for name, each in criteria.items() if name not in left_out}
+        notes = [*alignment, *notes, *_notes({n: left_out[n] for n in criteria if n in left_out})]
+        manifest = _manifest(runs, kept, notes, name or study.folder.resolve().name)
         study.save_manifest(manifest)
-    return sum(len(result.failures) for result in results.values())
+    return manifest, sum(step.name in kept for step, _ in failures)
 
 
-def _installed(notes: list[str]) -> Iterator[tuple[str, Criterion]]:
-    for name in dict.fromkeys([*DEFAULT_CRITERIA, *(entry.name for entry in CRITERIA.installed())]):
-        try:
-            yield name, criteria_from([name])[name.lower()]
-        except InputError as error:
-            notes.append(f"'{name}' is left out: {error}.")
-
-
-def _score(name: str, criterion: Criterion, runs: Runs, study: Study, asked: bool) -> _Scored:
+def _unmet(criterion: Criterion, runs: Runs) -> str:
     for need in criterion.needs:
-        if lacking := [e.model for e, outcome in runs.values() if not outcome.has(need)]:
-            raise _LeftOut(f"{Lacking(need)}, {_not_given(lacking, runs)}")
-    result, declined = _Scored(), []
-    for identity, (entrant, outcome) in runs.items():
-        try:
-            # Standard output is for results, whatever a plugin prints.
-            with redirect_stdout(sys.stderr):
-                stored = study.run(identity).scores(score_key(name, criterion))
-                result.scores[identity] = stored or apply(criterion, outcome)
-        except Lacking as error:
-            raise _LeftOut(f"{error}, {_not_given([entrant.model], runs)}") from error
-        except (Exception, SystemExit) as error:
-            declined += [describe(error)] * isinstance(error, CriterionError)
-            result.failures[identity] = describe(error), traceback.format_exc()
-    if len(declined) == len(runs) and not asked:
-        raise _LeftOut(declined[0])
-    return result
+        if lacking := [each.model for each, outcome in runs.values() if not outcome.has(need)]:
+            return f"{Lacking(need)}, {_not_given(lacking, runs)}"
+    return ""
+
+
+def _refuse_if(required: bool, left_out: Mapping[str, str]) -> None:
+    for name, reason in left_out.items() if required else ():
+        raise InputError(f"criterion '{name}' cannot be used: {reason}")
+
+
+def _notes(left_out: Mapping[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(left_out.values()):
+        first, *others = (f"'{name}'" for name, why in left_out.items() if why == reason)
+        likewise = f" So {'are' if others[1:] else 'is'} {listing(others)}." if others else ""
+        yield f"{first} is left out: {reason}.{likewise}"
 
 
 def _not_given(models: Sequence[str], runs: Runs) -> str:
@@ -124,8 +120,8 @@ def _not_given(models: Sequence[str], runs: Runs) -> str:
     return f"not given for {'any model' if everyone else listing(list(dict.fromkeys(models)))}"
 
 
-def _identity(entrant: Predictions, outcome: Outcome) -> str:
-    content = hashlib.sha256(repr((entrant.model, entrant.seed)).encode())
+def _identity(each: Predictions, outcome: Outcome) -> str:
+    content = hashlib.sha256(repr((each.model, each.seed)).encode())
     for key, array in outcome.arrays.items():
         content.update(key.encode() + np.asarray(array).tobytes())
     return content.hexdigest()[:16]
@@ -134,8 +130,8 @@ def _identity(entrant: Predictions, outcome: Outcome) -> str:
 def _manifest(
     runs: Runs, criteria: Mapping[str, Criterion], notes: list[str], name: str
 ) -> Manifest:
-    entrants, outcomes = zip(*runs.values(), strict=True)
-    stated, width = [entrant.target for entrant in entrants], entrants[0].width
+    given, outcomes = zip(*runs.values(), strict=True)
+    stated, width = [each.target for each in given], given[0].width
     numbered = tuple(map(str, range(width))) if width > 1 else ()
     target = Target(
         next((target.name for target in stated if target.name), "target"),
@@ -144,7 +140,7 @@ def _manifest(
         classes=next((target.classes for target in stated if target.classes), numbered),
     )
     known = "training" if outcomes[0].has("train") else "validation"
-    models = {entrant.model: entrant.source for entrant in entrants}
+    models = {each.model: each.source for each in given}
     return Manifest(
         command="compare",
         name=name,
@@ -163,11 +159,11 @@ def _manifest(
             RunEntry(
                 id=identity,
                 target=target.name,
-                model=entrant.model,
-                seed=entrant.seed,
-                parameters=entrant.parameters,
-                seconds=entrant.seconds,
+                model=each.model,
+                seed=each.seed,
+                parameters=each.parameters,
+                seconds=each.seconds,
             )
-            for identity, (entrant, _) in runs.items()
+            for identity, (each, _) in runs.items()
         ],
     )

@@ -181,10 +181,10 @@ def costs(models: Sequence[ModelSummary]) -> dict[str, float]:
 def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
     folder = study.run(entry.id)
 
-    def gap(what: str, step: str) -> str:
-        if reason := folder.failure(step):
+    def gap(what: str, *steps: str) -> str:
+        if reason := next(filter(None, map(folder.failure, steps)), None):
             return f"{what} failed ({reason})"
-        if damaged := folder.damaged([step]):
+        if damaged := [file for step in steps for file in folder.damaged(step)]:
             return f"{damaged[0].relative_to(study.folder)} is damaged; run the spec again"
         return f"{what} is not done"
 
@@ -193,17 +193,17 @@ def _load(study: Study, manifest: Manifest, entry: RunEntry) -> _Result:
     scores: dict[str, list[Score]] = {}
     gaps, not_applicable = [], []
     for criterion, key in manifest.score_keys.items():
-        if (stored := folder.scores(key)) is None:
-            gaps.append(gap(f"criterion '{criterion}'", key))
+        scorings = manifest.scorings(entry.target, key)
+        if (stored := folder.scores_on_all(scorings)) is None:
+            gaps.append(gap(f"criterion '{criterion}'", *(each.key for each in scorings)))
         elif reason := why_not_applicable(stored):
             scores[criterion] = []
             not_applicable.append((criterion, reason))
         else:
             scores[criterion] = stored
-    if (reference := folder.scores(REFERENCE)) is None and not (
-        gaps or manifest.command == "screen"
-    ):
-        gaps.append(gap("the trivial predictor", REFERENCE))
+    scorings = manifest.scorings(entry.target, REFERENCE)
+    if (reference := folder.scores_on_all(scorings)) is None and not gaps:
+        gaps.append(gap("the trivial predictor", *(each.key for each in scorings)))
     return _Result(entry, training, scores, reference, gaps, not_applicable)
 
 

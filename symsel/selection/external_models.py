@@ -15,14 +15,20 @@ from symsel.store import MISSING_OR_DAMAGED, Study
 
 
 def load_predictions(
-    paths: Sequence[Path], *, target: str | None = None, task: Task | None = None
+    paths: Sequence[Path],
+    *,
+    target: str | None = None,
+    task: Task | None = None,
+    test_set: str | None = None,
 ) -> Iterator[Predictions]:
     """A model is named after its file, with as much of the path as tells it from the others."""
     files = [path for path in paths if not path.is_dir()]
     for path in paths:
         if path.is_dir():
             several = len(paths) - len(files) > 1
-            yield from _from_study(Study(path), target, f"{path.resolve().name}: " * several)
+            yield from _from_study(
+                Study(path), target, test_set, f"{path.resolve().name}: " * several
+            )
         else:
             yield _from_file(path, _name(path, files), task)
 
@@ -48,13 +54,17 @@ def _from_file(file: Path, model: str, task: Task | None) -> Predictions:
         raise InputError(f"{file}: {error}") from error
 
 
-def _from_study(study: Study, target: str | None, prefix: str) -> Iterator[Predictions]:
+def _from_study(
+    study: Study, target: str | None, test_set: str | None, prefix: str
+) -> Iterator[Predictions]:
     manifest = study.manifest()
     chosen = manifest.target(target)
     for entry in (entry for entry in manifest.runs if entry.target == chosen.name):
         folder, source = study.run(entry.id), f"{entry.model} in {study.folder}"
         try:
-            entrant = Predictions.of(prefix + entry.model, folder.outcome(), seed=entry.seed)
+            entrant = Predictions.of(
+                prefix + entry.model, study.outcome(manifest, entry, test_set), seed=entry.seed
+            )
         except MISSING_OR_DAMAGED as error:
             raise InputError(f"{source} is not trained; run its spec again") from error
         seconds = training.seconds if (training := folder.training()) else entry.seconds

@@ -34,7 +34,7 @@ class Place:
 
 @dataclass
 class Document:
-    """A spec's values, and the faults found in them so far."""
+    """A spec's values, and the errors found in them so far."""
 
     name: str
     folder: Path
@@ -88,7 +88,7 @@ class Document:
         holder[key[-1]] = self._read(node, key, place)
 
     def add_error(self, key: Key, problem: str) -> None:
-        """Record a fault at `key`, or at the nearest enclosing key that was written."""
+        """Record an error at `key`, or at the nearest enclosing key that was written."""
         known = next(key[:end] for end in range(len(key), -1, -1) if key[:end] in self.places)
         dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in key)
         self.errors.append((self.places[known], f"{dotted.removeprefix('.')}: {problem}"))

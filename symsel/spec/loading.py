@@ -1,7 +1,7 @@
-"""From a file and its overrides to a sound spec, or to all of its faults at once."""
+"""From a file and its overrides to a sound spec, or to all of its errors at once."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ from symsel.core.options import Key
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
 from symsel.data.problem import DataShape
+from symsel.execution.slurm.options import Slurm
+from symsel.execution.specification import Spec
 from symsel.models.family import Family
-from symsel.spec.document import MOST_BYTES, Document, read_value
+from symsel.spec.document import MOST_BYTES, Document, read_value, write_value
 from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
 from symsel.spec.schema import (
     DEFAULT_CRITERIA,
@@ -19,10 +21,8 @@ from symsel.spec.schema import (
     ESSENTIAL_CRITERION,
     MOST_RUNS,
     OWN_FILES,
-    Spec,
     TopLevel,
 )
-from symsel.spec.slurm import Slurm
 from symsel.spec.validation import validate
 from symsel.symmetry.groups import GROUPS, Axis, Group, largest_group
 from symsel.training.recipe import Recipe
@@ -33,8 +33,8 @@ def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
         with path.open("rb") as stream:
             document = Document.parse(stream.read(MOST_BYTES + 1), str(path), path.parent)
     except OSError as error:
-        mend = "'symsel init > spec.yaml' writes one to start from"
-        raise InputError(f"{path}: cannot read the spec ({error.strerror}); {mend}") from error
+        fix = "'symsel init > spec.yaml' writes one to start from"
+        raise InputError(f"{path}: cannot read the spec ({error.strerror}); {fix}") from error
     return _interpret(document, overrides, usual_name=path.stem.strip("."))
 
 
@@ -60,6 +60,29 @@ def criteria_from(items: Sequence[object]) -> dict[str, Criterion]:
     if document.errors:
         raise InputError(re.sub(r"^criteria\[\d+\](: |\.)", "", document.errors[0][1]))
     return criteria
+
+
+def installed_criteria() -> tuple[dict[str, Criterion], list[str]]:
+    """Each with its default options, and notes on those that cannot be made so."""
+    criteria, notes = {}, []
+    for name in dict.fromkeys([*DEFAULT_CRITERIA, *(entry.name for entry in CRITERIA.installed())]):
+        try:
+            criteria[name] = criteria_from([name])[name.lower()]
+        except InputError as error:
+            notes.append(f"'{name}' is left out: {error}.")
+    return criteria, notes
+
+
+def slurm_overrides(flags: Iterable[str]) -> Iterator[str]:
+    """From `--slurm KEY=VALUE`, whose values are the shell's or Slurm's text and not YAML."""
+    lines = []
+    for key, equals, value in (flag.partition("=") for flag in flags):
+        if key == "setup":
+            lines.append(value)
+        else:
+            yield f"slurm.{key}={write_value(value) if equals else 'true'}"
+    if lines:
+        yield f"slurm.setup={write_value(lines)}"
 
 
 def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str) -> Spec:
@@ -144,15 +167,15 @@ def _dataset(values: Any, axis: Axis | None, document: Document) -> Dataset | No
     schema = _find(DATASETS, values["name"], ("dataset", "name"), document)
     known = len(document.errors)
     dataset = validate(schema, values, ("dataset",), document) if schema else None
-    # Reading the user's files with defaults in place of faulty options would only add noise.
+    # Reading the user's files with defaults in place of invalid options would only add noise.
     return None if values["name"] == OWN_FILES and len(document.errors) > known else dataset
 
 
 def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
-    faults = list(dataset.errors())
-    for key, problem in faults:
+    errors = list(dataset.errors())
+    for key, problem in errors:
         document.add_error(("dataset", *key), problem)
-    return None if faults else dataset.summary.first.shape
+    return None if errors else dataset.summary.first.shape
 
 
 def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:

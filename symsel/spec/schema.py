@@ -1,19 +1,13 @@
-"""A spec's top level as it is written, and the whole of it once its plugins are found."""
+"""A spec's top level as it is written."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from symsel.core.options import Count, Distinct, Names, Options, Seed
-from symsel.criteria.interface import Criterion
-from symsel.data.dataset import Dataset
-from symsel.models.family import VARIANTS, Family, VariantName
-from symsel.spec.slurm import Slurm
-from symsel.symmetry.groups import Axis, Group
-from symsel.training.recipe import Recipe
+from symsel.models.family import VARIANTS, VariantName
+from symsel.symmetry.groups import Axis
 
 MOST_RUNS = 10_000
 OWN_FILES = "files"
@@ -47,31 +41,3 @@ class TopLevel(Options):
     """In a screen: initialisations, each with its own subsample."""
     criteria: Any = None
     slurm: Any = None
-
-
-@dataclass(frozen=True)
-class Spec:
-    name: str
-    dataset: Dataset
-    groups: tuple[Group, ...]
-    family: Family
-    variants: tuple[VariantName, ...]
-    recipe: Recipe
-    seeds: tuple[int, ...]
-    draws: int
-    criteria: Mapping[str, Criterion]
-    slurm: Slurm
-
-    def resolved(self) -> dict[str, Any]:
-        """Itself as a spec's plain values, with every default filled in."""
-        return {
-            "name": self.name,
-            "dataset": self.dataset.model_dump(mode="json"),
-            "group": [group.name for group in self.groups],
-            "model": self.family.model_dump(mode="json"),
-            "variants": list(self.variants),
-            "training": self.recipe.model_dump(mode="json"),
-            "seeds": list(self.seeds),
-            "draws": self.draws,
-            "criteria": [{name: c.model_dump(mode="json")} for name, c in self.criteria.items()],
-        }

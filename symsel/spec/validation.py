@@ -1,4 +1,4 @@
-"""Checking one section of a spec against its schema, in words that say how to mend it."""
+"""Checking one section of a spec against its schema, in words that say how to fix it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,9 +15,9 @@ Schema = TypeVar("Schema", bound=Options)
 
 
 def validate(schema: type[Schema], values: Any, key: Key, document: Document) -> Schema | None:
-    """Record the section's faults, and give it with defaults in place of its faulty keys.
+    """Record the section's errors, and give it with defaults in place of its invalid keys.
 
-    Going on with the sound keys lets the checks that come later add their faults too.
+    Going on with the sound keys lets the checks that come later add their errors too.
     """
     values = {} if values is None else values
     context = {"folder": document.folder}
@@ -26,21 +26,21 @@ def validate(schema: type[Schema], values: Any, key: Key, document: Document) ->
             return schema.model_validate(values, context=context)
         except ValidationError as failure:
             errors = failure.errors()
-        if not any([_mend_letter_case(values, error, schema) for error in errors]):  # noqa: C419
+        if not any([_fix_letter_case(values, error, schema) for error in errors]):  # noqa: C419
             break
     for error in errors:
         document.add_error((*key, *error["loc"]), _explain(error, schema))
     if not isinstance(values, dict):
         return None
-    faulty = {error["loc"][0] for error in errors if error["loc"]}
+    invalid = {error["loc"][0] for error in errors if error["loc"]}
     try:
-        sound = {name: values[name] for name in values.keys() - faulty}
+        sound = {name: values[name] for name in values.keys() - invalid}
         return schema.model_validate(sound, context=context)
     except ValidationError:
         return None
 
 
-def _mend_letter_case(values: Any, error: ErrorDetails, schema: type[BaseModel]) -> bool:
+def _fix_letter_case(values: Any, error: ErrorDetails, schema: type[BaseModel]) -> bool:
     """Write a key or a choice as the schema does, where letter case is all that differs."""
     *outer, last = error["loc"] or ("",)
     with suppress(LookupError, TypeError, AttributeError):

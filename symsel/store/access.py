@@ -1,6 +1,7 @@
 """Reading that takes a damaged file for a missing one, and writing that is whole or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -39,3 +40,17 @@ def lock_on(folder: Path) -> "BaseFileLock":
     from filelock import FileLock  # Slow to import, and reports have no use for it.
 
     return FileLock(folder / LOCK)
+
+
+@contextmanager
+def try_lock(folder: Path) -> Iterator[bool]:
+    """Gives False at once if another process holds it."""
+    from filelock import Timeout
+
+    try:
+        held = lock_on(folder).acquire(blocking=False)
+    except Timeout:
+        yield False
+    else:
+        with held:
+            yield True

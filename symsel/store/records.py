@@ -1,7 +1,7 @@
 """The typed records that a study keeps as JSON."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,10 +13,14 @@ from symsel.data.scaling import Scaling
 from symsel.models.family import Variant
 from symsel.symmetry.groups import Group
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCREENING_CRITERION = "prior_evidence"
 SCREENING_SCORE = "anchored_evidence"
 """Every screen has that criterion, and by default ranks by this score of it."""
+TRAINING = "training"
+"""The name of the step that is no criterion."""
+REFERENCE = "reference"
+"""What the trivial predictor's scores are kept by."""
 KEY = "[0-9a-f]{16}"
 Key = Annotated[str, Field(pattern=f"^{KEY}$")]
 """It names a file or folder, and so must not be able to leave the study."""
@@ -34,9 +38,23 @@ class RunEntry(StoredRecord):
     parameters: int | None
     train_size: int | None = None
     group: Group | None = None
-    """That it respects or is augmented by."""
+    """The group that the model is equivariant to, or augmented with."""
     seconds: float | None = None
     """Of a training that was done elsewhere."""
+
+
+class Scoring(NamedTuple):
+    """One criterion on one test set."""
+
+    criterion: str
+    criterion_key: str
+    test_set: str = ""
+    test: str = ""
+    """The test set's digest. A screen, a comparison and format 1 have none."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.criterion_key}-{self.test}" if self.test else self.criterion_key
 
 
 class Manifest(StoredRecord):
@@ -56,6 +74,8 @@ class Manifest(StoredRecord):
     targets: list[Target]
     trivial_predictors: dict[str, str]
     """For each target, what predicts it with no network."""
+    test_sets: dict[str, dict[str, Key]] = Field(default_factory=dict)
+    """For each target, the digest of each test set by its name. A lone one has an empty name."""
     score_keys: dict[str, Key]
     """For each criterion, what its scores are kept by."""
     runs: list[RunEntry]
@@ -68,6 +88,30 @@ class Manifest(StoredRecord):
         if (found := find_name(name or names[0], names)) is None:
             raise InputError(f"{self.name} has no target '{name}'; {suggest(name, names)}")
         return self.targets[names.index(found)]
+
+    def test_set(self, target: str, name: str | None) -> tuple[str, str]:
+        """Its name and digest. With no name, the only one."""
+        sets = self.test_sets.get(target, {"": ""})
+        if name is None and len(sets) > 1:
+            raise InputError(
+                f"{self.name} has several test sets; give one of {listing(list(sets))} as "
+                "test_set (or --test-set)"
+            )
+        if (found := next(iter(sets)) if name is None else find_name(name, sets)) is None:
+            hint = suggest(name, sets) if any(sets) else "its only one has no name"
+            raise InputError(f"{self.name} has no test set '{name}'; {hint}")
+        return found, sets[found]
+
+    def scorings(self, target: str, key: str | None = None) -> list[Scoring]:
+        """All that a finished run of this target has, or those of the criterion with this key."""
+        keys = [(REFERENCE, REFERENCE)] * (self.command != "screen") + [*self.score_keys.items()]
+        sets = self.test_sets.get(target, {"": ""})
+        return [
+            Scoring(*each, *test)
+            for test in sets.items()
+            for each in keys
+            if key in (None, each[1])
+        ]
 
     def runs_by_size(self, target: str) -> list[list[RunEntry]]:
         """Smallest training set first."""
@@ -105,7 +149,6 @@ class Stamp(StoredRecord):
     """A file as it was written."""
 
     size: int
-    modified: int
     crc32: int
 
 
@@ -130,4 +173,6 @@ class TrainingRecord(StoredRecord):
     train_loss: list[float]
     val_error: list[float]
     """One value an epoch: the mean absolute error, or the share of wrong classes."""
+    test: str = ""
+    """The digest of the test set whose predictions are in the outcome's own file."""
     files: dict[str, Stamp] = Field(default_factory=dict)

@@ -4,28 +4,25 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from symsel.core.io import PARTIAL_SUFFIX, read_arrays, write_arrays
-from symsel.core.outcome import Outcome
+from symsel.core.outcome import Outcome, Split
 from symsel.criteria.interface import Score
-from symsel.store.access import LOCK, lock_on, read, write
+from symsel.store.access import LOCK, read, try_lock, write
 from symsel.store.migrations import upgraded
-from symsel.store.records import KEY, Job, Stamp, TrainingRecord
+from symsel.store.records import KEY, REFERENCE, TRAINING, Job, Scoring, Stamp, TrainingRecord
 from symsel.store.score_file import load_scores, pack_scores
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-TRAINING = "training"
-"""The name of the step that is no criterion."""
-REFERENCE = "reference"
-"""What the trivial predictor's scores are kept by."""
 WEIGHTS, OUTCOME, RECORD = "weights.safetensors", "outcome.npz", "training.json"
 CHECKPOINT, JOB = "checkpoint.npz", "job.json"
+OWN_FILE = re.compile(rf"{RECORD}|(scores|tests)/({KEY}|{REFERENCE})(-{KEY})?\.npz")
 
 
 @dataclass(frozen=True)
@@ -36,39 +33,43 @@ class RunFolder:
     def weights(self) -> Path:
         return self.folder / WEIGHTS
 
-    def claim(self) -> "BaseFileLock | None":
-        """The held lock, unless another command has it."""
+    @contextmanager
+    def claim(self) -> Iterator[bool]:
+        """Hold its lock. Gives False if another command has it."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        if lock := self._try_lock():
-            for leftover in self.folder.rglob(f".*{PARTIAL_SUFFIX}"):
+        with try_lock(self.folder) as held:
+            for leftover in self.folder.rglob(f".*{PARTIAL_SUFFIX}") if held else ():
                 leftover.unlink(missing_ok=True)
-        return lock
+            yield held
 
     def is_claimed(self) -> bool:
         if not (self.folder / LOCK).exists():
             return False
         try:
-            lock = self._try_lock()
+            with try_lock(self.folder) as held:
+                return not held
         except OSError:  # A folder that we may only read.
             return False
-        if lock:
-            lock.release()
-        return lock is None
 
-    def is_trained(self, *, thorough: bool = False) -> bool:
-        """Unless `thorough`, a file with its recorded size and time is taken to be as it was."""
-        record = self.training()
-        return record is not None and not self._altered(record, thorough)
+    def is_trained(self) -> bool:
+        return (record := self.training()) is not None and not self._altered(record)
 
-    def damaged(self, keys: Iterable[str] = ()) -> list[Path]:
-        """Those of its files, and of these scores', that are there but not as they were written."""
-        record = self.training()
-        sound = {self._scores(key): self.scores(key) is not None for key in keys}
-        sound[self.folder / RECORD] = record is not None
-        if record is None:
-            sound[self.folder / CHECKPOINT] = self.checkpoint() is not None
-        unreadable = [file for file in sound if not sound[file] and file.exists()]
-        return unreadable + (self._altered(record, thorough=True) if record else [])
+    def has(self, scoring: Scoring) -> bool:
+        """The trivial predictor's step is also the one that predicts on a test set."""
+        if self.scores(scoring.key) is None:
+            return False
+        return scoring.criterion_key != REFERENCE or self.has_predictions(scoring.test)
+
+    def damaged(self, key: str) -> list[Path]:
+        """Those of the files that a step writes which are there, but not as they were written."""
+        if key != TRAINING:
+            test = self._predictions(key.removeprefix(f"{REFERENCE}-"))
+            sound = {self._scores(key): self.scores(key), test: read(test, _arrays)}
+        elif record := self.training():
+            return self._altered(record)
+        else:
+            sound = {self.folder / RECORD: None, self.folder / CHECKPOINT: self.checkpoint()}
+        return [file for file, contents in sound.items() if contents is None and file.exists()]
 
     def training(self) -> TrainingRecord | None:
         def load(file: Path) -> TrainingRecord:
@@ -78,10 +79,9 @@ class RunFolder:
 
     def save_training(self, record: TrainingRecord, outcome: Outcome, weights: bytes) -> None:
         # Whatever is here describes an earlier training, which may not match this one to the bit.
-        (self.folder / RECORD).unlink(missing_ok=True)
-        for stale in self.folder.glob("scores/*.npz"):
-            if re.fullmatch(KEY, stale.stem) or stale.stem == REFERENCE:
-                stale.unlink()
+        for stale in [self.folder / RECORD, *self.folder.glob("*/*.npz")]:
+            if OWN_FILE.fullmatch(stale.relative_to(self.folder).as_posix()):
+                stale.unlink(missing_ok=True)
         write(self.weights, weights)
         self.save_outcome(outcome)
         stamps = {name: _stamp(self.folder / name) for name in (WEIGHTS, OUTCOME)}
@@ -98,11 +98,34 @@ class RunFolder:
     def save_checkpoint(self, arrays: Mapping[str, Any]) -> None:
         write_arrays(self.folder / CHECKPOINT, arrays)
 
-    def outcome(self) -> Outcome:
-        return Outcome.from_arrays(_arrays(self.folder / OUTCOME))
+    def outcome(self, test: str = "") -> Outcome:
+        """With the test set that has this digest."""
+        outcome = Outcome.from_arrays(_arrays(self.folder / OUTCOME))
+        if self._is_in_outcome(test):
+            return outcome
+        return outcome.changed(test=Split(**_arrays(self._predictions(test))))
 
     def save_outcome(self, outcome: Outcome) -> None:
-        outcome.save(self.folder / OUTCOME)
+        write_arrays(self.folder / OUTCOME, _compact(outcome.arrays))
+
+    def has_predictions(self, test: str) -> bool:
+        return self._is_in_outcome(test) or read(self._predictions(test), _arrays) is not None
+
+    def save_predictions(self, test: str, split: Split) -> None:
+        write_arrays(self._predictions(test), _compact(split.arrays))
+
+    def scores_on_all(self, scorings: Sequence[Scoring]) -> list[Score] | None:
+        """One criterion's: on each test set, by its name, and once on training and validation."""
+        found: list[Score] = []
+        for scoring in scorings:
+            if (scores := self.scores(scoring.key)) is None:
+                return None
+            found += [
+                replace(score, test_set=scoring.test_set) if score.split == "test" else score
+                for score in scores
+                if score.split == "test" or scoring is scorings[0]
+            ]
+        return found
 
     def scores(self, key: str) -> list[Score] | None:
         return read(self._scores(key), load_scores)
@@ -138,23 +161,23 @@ class RunFolder:
     def _scores(self, key: str) -> Path:
         return self.folder / "scores" / f"{key}.npz"
 
-    def _try_lock(self) -> "BaseFileLock | None":
-        from filelock import Timeout
+    def _predictions(self, test: str) -> Path:
+        return self.folder / "tests" / f"{test}.npz"
 
-        try:
-            (lock := lock_on(self.folder)).acquire(blocking=False)
-        except Timeout:
-            return None
-        return lock
+    def _is_in_outcome(self, test: str) -> bool:
+        return not test or ((record := self.training()) is not None and record.test == test)
 
-    def _altered(self, record: TrainingRecord, thorough: bool) -> list[Path]:
-        def is_sound(file: Path) -> bool:
-            state, stamp = file.stat(), record.files[file.name]
-            untouched = state.st_mtime_ns == stamp.modified and not thorough
-            return state.st_size == stamp.size and (untouched or _stamp(file).crc32 == stamp.crc32)
-
+    def _altered(self, record: TrainingRecord) -> list[Path]:
+        """Read to the last byte, since a flipped bit changes neither a file's size nor its time."""
         files = (self.folder / name for name in (WEIGHTS, OUTCOME))
-        return [file for file in files if not read(file, is_sound)]
+        return [file for file in files if read(file, _stamp) != record.files.get(file.name, "")]
+
+
+def _compact(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """Features are most of a file, and a network usually computed them in float32."""
+    with np.errstate(over="ignore"):
+        halved = {k: a.astype(np.float32) for k, a in arrays.items() if k.endswith("features")}
+    return {**arrays, **{k: a for k, a in halved.items() if np.array_equal(a, arrays[k])}}
 
 
 def _arrays(file: Path) -> dict[str, Any]:
@@ -167,5 +190,4 @@ def _stamp(file: Path) -> Stamp:
     with file.open("rb") as stream:
         while block := stream.read(2**22):
             checksum = zlib.crc32(block, checksum)
-    state = file.stat()
-    return Stamp(size=state.st_size, modified=state.st_mtime_ns, crc32=checksum)
+    return Stamp(size=file.stat().st_size, crc32=checksum)

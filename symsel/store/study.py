@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from symsel.core.errors import InputError
+from symsel.core.outcome import Outcome
 from symsel.store.access import lock_on, read, write
 from symsel.store.migrations import upgraded
-from symsel.store.records import FORMAT_VERSION, Manifest
+from symsel.store.records import FORMAT_VERSION, Manifest, RunEntry
 from symsel.store.run_folder import RunFolder
 
 DEFAULT_ROOT = Path("runs")
@@ -52,6 +53,13 @@ class Study:
     def figures(self) -> Path:
         return self.folder / "figures"
 
+    def earlier(self, version: int) -> "Study":
+        return Study(self.folder / f"format-{version}")
+
+    def outcome(self, manifest: Manifest, run: RunEntry, test_set: str | None) -> Outcome:
+        """As it is stored, with no model or structures behind it."""
+        return self.run(run.id).outcome(manifest.test_set(run.target, test_set)[1])
+
     def batch(self, name: str) -> Path:
         return self.folder / "slurm" / name
 
@@ -62,7 +70,7 @@ class Study:
         if manifest := self.previous_manifest():
             return manifest
         if damaged := self.damaged():
-            raise InputError(f"{damaged[0]} is damaged; running its spec again mends it")
+            raise InputError(f"{damaged[0]} is damaged; running its spec again repairs it")
         state = "holds no study" if self.folder.exists() else "does not exist"
         raise InputError(f"{self.folder} {state}; 'symsel run SPEC --out DIR' writes one")
 
@@ -100,8 +108,25 @@ class Study:
         self.check_usable(command)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / MARK).touch()
+        with self.locked():
+            yield
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         with lock_on(self.folder):
             yield
 
     def save_manifest(self, manifest: Manifest) -> None:
+        previous = self.previous_manifest()
+        if previous and previous.command == "run" and previous.format_version < FORMAT_VERSION:
+            self._set_aside(previous)
         write(self.folder / MANIFEST, manifest.model_dump_json(indent=1).encode())
+
+    def _set_aside(self, previous: Manifest) -> None:
+        """No spec can bring back an earlier format's runs, so they become a study of their own."""
+        earlier = self.earlier(previous.format_version)
+        write(earlier.folder / MANIFEST, (self.folder / MANIFEST).read_bytes())
+        (earlier.folder / "runs").mkdir(exist_ok=True)
+        for run in previous.runs:
+            if (folder := self.run(run.id).folder).exists():
+                folder.rename(earlier.run(run.id).folder)

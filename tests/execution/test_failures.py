@@ -1,4 +1,4 @@
-"""SpecErrors at one moment each. `python -m tests.stress` has the slow and random ones."""
+"""Failures at one moment each. `python -m tests.stress` has the slow and random ones."""
 
 import re
 import resource
@@ -12,8 +12,9 @@ import pytest
 
 from symsel import InputError
 from symsel.execution import machine
-from symsel.execution.backlog import backlog, tasks_of, trains
 from symsel.execution.plan import expand
+from symsel.execution.training import trainings
+from symsel.execution.work import backlog
 from symsel.selection.comparison import compare_study
 from symsel.spec.loading import load_spec
 from symsel.store import Study
@@ -30,25 +31,22 @@ class Greedy(Criterion):
 
 def test_each_stored_file_is_missed_once_it_is_truncated_or_altered(done):
     plan, study = expand(load_spec(done.folder / "spec.yaml")), Study(done.study)
-    task = next(tasks_of(plan, study))
-    files = [file for file in task.folder.folder.rglob("[!.]*") if file.is_file()]
+    works = trainings(plan, study, plan.manifest())
+    [folder] = works[0].folders
+    files = [file for file in folder.folder.rglob("[!.]*") if file.is_file()]
     assert len(files) == 3 + 5
     for file in files:
         whole, middle = file.read_bytes(), file.stat().st_size // 2
         flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
         for broken in (b"", whole[:middle], whole[:-1], *[flipped] * (file.suffix != ".json")):
             file.write_bytes(broken)
-            [steps] = backlog(plan, study).values()
-            assert trains(steps) == (file.parent.name != "scores")
-            assert task.folder.damaged(task.criteria) == [file]
+            [steps] = backlog(works).values()
+            assert steps[0].trains == (file.parent.name != "scores")
+            assert folder.damaged(steps[0].key) == [file]
             gaps = " ".join(compare_study(study).blocks[0].gaps)
-            assert file.name in gaps or file.name in (
-                "weights.safetensors",
-                "outcome.npz",
-                "reference.npz",
-            )
+            assert file.name in gaps or file.name.startswith(("weights", "outcome", "reference"))
         file.write_bytes(whole)
-        assert not backlog(plan, study)
+        assert not backlog(works)
 
 
 def test_damaged_files_are_named_and_made_again_alike(done):
@@ -124,7 +122,7 @@ def test_a_report_on_incomplete_footing_says_so(done):
 
 def test_the_longest_runs_go_first(fresh):
     plan = expand(load_spec(fresh.folder / "spec.yaml", ["seeds=[0, 1]"]))
-    models = [task.run.model for task in tasks_of(plan, Study(Path()))]
+    models = [work.trial.model for work in trainings(plan, Study(Path()), plan.manifest())]
     assert models == ["equivariant"] * 2 + ["invariant"] * 2
 
 

@@ -42,7 +42,7 @@ def test_a_failed_training_is_a_gap_with_its_cause_and_status_1(fresh):
 
 
 def test_a_newer_format_is_refused(done):
-    (done.study / "study.json").write_text(json.dumps({"format_version": 2}))
+    (done.study / "study.json").write_text(json.dumps({"format_version": 3}))
     assert "upgrade symsel" in done.symsel("report", status=2).stderr
     assert "upgrade symsel" in done.run(status=2).stderr
 

@@ -34,7 +34,8 @@ def study(done):
             Score("[50% $x^{$]", place, better="lower", split="val", curve=CURVE),
             *(Score(f"extra_{n}", -1e7 * n, better=None, split="test") for n in range(12)),
         ]
-        study.run(run.id).save_scores(manifest.score_keys["conformal"], scores)
+        [scoring] = manifest.scorings(run.target, manifest.score_keys["conformal"])
+        study.run(run.id).save_scores(scoring.key, scores)
     return study
 
 

@@ -33,7 +33,6 @@ def test_a_list_of_groups_trains_shared_models_once(load):
     "override",
     [
         "dataset.split.seed=1",
-        "dataset.split.test=30",
         "dataset.rotate=SO3",
         "dataset.targets=gap",
         "group=SO3",

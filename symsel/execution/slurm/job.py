@@ -1,56 +1,41 @@
-"""What a Slurm job does: one run, with the same engine as on a laptop."""
+"""What a Slurm job does: one piece of work, with the same engine as on a laptop."""
 
+import pickle
 import signal
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from loky.backend import resource_tracker
 from submitit.helpers import DelayedSubmission
 
-from symsel.execution.backlog import Step, Task
 from symsel.execution.local import LocalEngine
 from symsel.execution.machine import worker_slots
-from symsel.execution.progress import SECONDS_BETWEEN_LOG_LINES
-from symsel.execution.slurm.job_data import unpack
+from symsel.execution.process import Process
+from symsel.execution.progress import progress_console
+from symsel.execution.work import Work, backlog
 
 
 @dataclass(frozen=True)
 class RunJob:
-    parcel: Path
+    data: Path
+    """The prepared data, since a node may have no network, cache or source files."""
     device: str
     checkpoint_every: float
 
-    def __call__(self, task: Task) -> None:
-        _start_deaf_tracker()
-        problems = {task.run.target: unpack(self.parcel, task.run.target)}
-        engine = LocalEngine([task], _Log(), self.checkpoint_every)
-        if engine.carry_out(problems, worker_slots(device=self.device, jobs=1, runs=1)):
+    def __call__(self, work: Work) -> None:
+        _start_tracker()
+        [slot] = worker_slots(self.device, jobs=None, runs=1)
+        worker = Process(slot, pickle.loads(self.data.read_bytes()), self.checkpoint_every)
+        if LocalEngine(backlog([work]), progress_console()).carry_out([worker]):
             raise SystemExit(1)  # So that Slurm, and its mail, call the job failed.
 
-    def checkpoint(self, task: Task) -> DelayedSubmission:
+    def checkpoint(self, work: Work) -> DelayedSubmission:
         """submitit requeues a job that has this. The training keeps its own checkpoints."""
-        return DelayedSubmission(self, task)
+        return DelayedSubmission(self, work)
 
 
-def _start_deaf_tracker() -> None:
+def _start_tracker() -> None:
     """Slurm's warning goes to every process, and loky fills the log if its tracker dies of it."""
     handler = signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     resource_tracker.ensure_running()
     signal.signal(signal.SIGUSR2, handler)
-
-
-class _Log:
-    def __init__(self) -> None:
-        self._last_line = time.monotonic()
-
-    def running(self, step: Step, share_done: float) -> None:
-        if time.monotonic() - self._last_line > SECONDS_BETWEEN_LOG_LINES:
-            self.remark(step, f"{share_done:.0%}" if step.criterion is None else "running")
-
-    def finished(self, step: Step, failure: str | None, *, last: bool) -> None:
-        self.remark(step, f"failed: {failure}" if failure else "done")
-
-    def remark(self, step: Step, text: str) -> None:
-        self._last_line, run = time.monotonic(), step.run
-        print(f"{run.target} {run.model}, seed {run.seed}, {step.name}: {text}", flush=True)

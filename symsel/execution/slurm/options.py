@@ -1,13 +1,11 @@
 """The `slurm` section of a spec. It is no part of any run's identity."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from symsel.core.options import Count, Options, SpecErrors
-from symsel.spec.document import write_value
 
 RESERVED = {
     "array": "symsel makes the array; 'throttle' limits how many run at once",
@@ -45,18 +43,6 @@ class Slurm(Options):
                 yield (key,), f"cannot be set: {RESERVED[name]}"
             elif isinstance(value, dict | list) or not str(value).isprintable():
                 yield (key,), "should be one value, on one line"
-
-
-def as_overrides(flags: Iterable[str]) -> Iterator[str]:
-    """From `--slurm KEY=VALUE`, whose values are the shell's or Slurm's text and not YAML."""
-    lines = []
-    for key, equals, value in (flag.partition("=") for flag in flags):
-        if key == "setup":
-            lines.append(value)
-        else:
-            yield f"slurm.{key}={write_value(value) if equals else 'true'}"
-    if lines:
-        yield f"slurm.setup={write_value(lines)}"
 
 
 def _usual(key: str) -> str:
