@@ -195,6 +195,21 @@ def compare(
         Literal["regression", "classification"] | None,
         Option(help="For CSV files of whole numbers, which could be either."),
     ] = None,
+    kind: Annotated[
+        Literal["scalar", "class", "vector", "pseudovector", "position", "tensor"] | None,
+        Option("--type", help="Of the target, for files that do not say it."),
+    ] = None,
+    irreps: Annotated[
+        str | None, Option(metavar="TEXT", help="In place of a type, such as '2x0e + 1o'.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="ROLE=NAME",
+            help="A CSV heading, or none, for id, split, target, prediction, group or point.",
+        ),
+    ] = None,
 ) -> None:
     """Compare models that were trained elsewhere, from their predictions."""
     with _plain_failures():
@@ -204,6 +219,9 @@ def compare(
             by=by,
             target=target,
             task=task,
+            type=kind,
+            irreps=irreps,
+            columns=dict(each.partition("=")[::2] for each in columns or ()),
             test_set=test_set,
             out=out,
         )

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from symsel.api.result import Result
 from symsel.api.stored import Location
 from symsel.core.errors import InputError, suggest
+from symsel.core.fields import FieldType
 from symsel.core.outcome import Outcome
 from symsel.data.contents import Contents
 from symsel.data.predictions.external import Predictions
@@ -26,7 +27,7 @@ from symsel.report.listings import list_runs
 from symsel.selection import screen as screening
 from symsel.selection.compare import score_predictions
 from symsel.selection.comparison import compare_study
-from symsel.selection.external_models import load_predictions
+from symsel.selection.external_models import FileOptions, load_predictions
 from symsel.spec.document import write_value
 from symsel.spec.loading import (
     criteria_from,
@@ -125,6 +126,9 @@ def compare(
     by: str | None = None,
     target: str | None = None,
     task: Task | None = None,
+    type: FieldType | None = None,
+    irreps: str | None = None,
+    columns: Mapping[str, str] | None = None,
     test_set: str | None = None,
     out: Location | None = None,
 ) -> Result:
@@ -132,7 +136,8 @@ def compare(
 
     >>> symsel.compare("mine.npz", "runs/quick", criteria=["error"]).recommended  # doctest: +SKIP
     """
-    given = list(_predictions(models, target=target, task=task, test_set=test_set))
+    files = FileOptions(task, type, irreps, columns or {})
+    given = list(_predictions(models, target=target, options=files, test_set=test_set))
     if not given:
         raise InputError("nothing to compare; give files, studies, or {name: outcome}")
     asked = [criteria] if isinstance(criteria, str) else criteria

@@ -4,13 +4,14 @@ The layer may act on examples, or on atoms whose results are then scaled and sum
 passes through that tail tell which example each of its rows goes to, and with what factor.
 """
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
+from torch.overrides import TorchFunctionMode
 
 
 class NoLastLayerError(Exception):
@@ -21,7 +22,7 @@ class NoLastLayerError(Exception):
 class LastLayer:
     module: nn.Module
     weight: Tensor
-    """(outputs, inputs), in float64."""
+    """(outputs, inputs), in float64 and on the CPU."""
     bias: Tensor
 
     @classmethod
@@ -63,49 +64,76 @@ class LastLayer:
         units = torch.cat([inputs.new_zeros(1, size), torch.eye(size).to(inputs)])
         try:
             with torch.no_grad():
-                answers = module(units).double()
+                answers = _exact(module(units))
         except (RuntimeError, TypeError, ValueError):
             return None
         layer = cls(module, (answers[1:] - answers[0]).T, answers[0])
-        again = inputs.double() @ layer.weight.T + layer.bias
+        again, output = _exact(inputs) @ layer.weight.T + layer.bias, _exact(output)
         close = again.shape == output.shape and (again - output).norm() <= 1e-2 * output.norm()
         return layer if close and layer.weight.any() else None
 
-    def watching(self, seen: list[Tensor]) -> RemovableHandle:
+    @contextmanager
+    def watching(self, seen: list[Tensor]) -> Iterator[None]:
         """Fills `seen` with the layer's input, and with a zero that is added to its output."""
 
         def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
             seen[:] = inputs[0].detach().clone(), torch.zeros_like(output, requires_grad=True)
             return output + seen[1]
 
-        return self.module.register_forward_hook(note)
+        with self.module.register_forward_hook(note), _KeepingTheGraph():
+            yield
 
-    def features(self, inputs: Tensor, handle: Tensor, outputs: Tensor) -> Tensor:
+    def features(self, seen: list[Tensor], outputs: Tensor, *, logits: bool) -> Tensor:
         """(examples, inputs + 1) The last column is how many times the bias counts."""
-        rows = inputs.reshape(-1, inputs.shape[-1]).double()
+        if not seen:
+            raise NoLastLayerError("it is not called for every batch")
+        inputs, handle = seen
+        rows = _exact(inputs.reshape(-1, inputs.shape[-1]))
         rows = torch.cat([rows, rows.new_ones(len(rows), 1)], dim=1)
-        if outputs.shape[1] > 1 and len(rows) == len(outputs):
+        count, width = outputs.shape
+        if logits and width > 1 and len(rows) == count:
             return rows
-        first = outputs[:, 0]
-        numbers = torch.arange(1, len(first) + 1).to(first)
-        try:
-            factors, numbered = (
-                torch.autograd.grad(first, handle, seed, retain_graph=True)[0][..., 0].flatten()
-                for seed in (torch.ones_like(numbers), numbers)
-            )
-        except RuntimeError as error:
-            reason = "no gradient reaches it; if the model also computes forces, turn those off"
-            raise NoLastLayerError(reason) from error
-        places = torch.where(factors != 0, numbered.double() / factors, 1) - 1
+
+        def gradient(of_examples: Tensor, of_columns: Tensor) -> Tensor:
+            seed = torch.outer(of_examples, of_columns).to(outputs)
+            try:
+                [found] = torch.autograd.grad(outputs, handle, seed, retain_graph=True)
+            except RuntimeError as error:
+                reason = "no gradient reaches it; the outputs must not be detached"
+                raise NoLastLayerError(reason) from error
+            return _exact(found.reshape(-1, width))
+
+        ones, first = torch.ones(count), torch.eye(width)[0]
+        factors = gradient(ones, first)[:, 0]
+        used = factors != 0
+        places = gradient(torch.arange(1, count + 1), first)[used, 0] / factors[used] - 1
         batch_index = places.round().long()
         if (
-            (places - batch_index).abs().max() > 0.1
-            or batch_index.min() < 0
-            or batch_index.max() >= len(first)
-        ):
+            ((places - batch_index).abs() > 0.1) | (batch_index < 0) | (batch_index >= count)
+        ).any():
             raise NoLastLayerError("one of its rows goes to several examples")
-        pooled = rows.new_zeros(len(first), rows.shape[1])
-        return pooled.index_add_(0, batch_index, rows * factors[:, None])
+        if width > 1 and not logits:
+            columns = torch.linspace(1, 2, width)
+            found, alike = gradient(ones, columns), factors[:, None] * columns
+            if (found - alike).norm() > 1e-2 * alike.norm():
+                raise NoLastLayerError("its outputs are mixed or scaled unequally afterwards")
+        pooled = rows.new_zeros(count, rows.shape[1])
+        return pooled.index_add_(0, batch_index, rows[used] * factors[used, None])
+
+
+class _KeepingTheGraph(TorchFunctionMode):
+    """A model that takes forces from its energy would otherwise free the graph as it does so."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        backward = func in (torch.autograd.grad, torch.autograd.backward, Tensor.backward)
+        return func(*args, **(kwargs or {}) | ({"retain_graph": True} if backward else {}))
+
+
+def _exact(tensor: Tensor) -> Tensor:
+    """On the CPU, since MPS has no float64."""
+    return tensor.detach().cpu().double()
 
 
 def _has_weights(module: nn.Module) -> bool:

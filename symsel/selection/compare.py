@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from symsel.core.errors import InputError
-from symsel.core.fields import Target
 from symsel.core.outcome import Lacking, Outcome
 from symsel.core.prose import listing, plural, split_sizes
 from symsel.criteria.interface import Criterion
@@ -62,10 +61,7 @@ def score_predictions(
     A score of only some models would prefer one that met no rival.
     """
     models, alignment = align(models)
-    unit = next((each.target.unit for each in models if each.target.unit), "")
-    pairs = [
-        (each, each.outcome().changed(target=replace(each.target, unit=unit))) for each in models
-    ]
+    pairs = [(each, each.outcome()) for each in models]
     runs = {_identity(*pair): pair for pair in pairs}
     left_out = {name: why for name, each in criteria.items() if (why := _unmet(each, runs))}
     _refuse_if(required, left_out)
@@ -131,14 +127,7 @@ def _manifest(
     runs: Runs, criteria: Mapping[str, Criterion], notes: list[str], name: str
 ) -> Manifest:
     given, outcomes = zip(*runs.values(), strict=True)
-    stated, width = [each.target for each in given], given[0].width
-    numbered = tuple(map(str, range(width))) if width > 1 else ()
-    target = Target(
-        next((target.name for target in stated if target.name), "target"),
-        outcomes[0].unit,
-        description=next((target.description for target in stated if target.description), ""),
-        classes=next((target.classes for target in stated if target.classes), numbered),
-    )
+    target = replace(given[0].target, name=given[0].target.name or "target")
     known = "training" if outcomes[0].has("train") else "validation"
     models = {each.model: each.source for each in given}
     return Manifest(
@@ -153,7 +142,9 @@ def _manifest(
         },
         versions=library_versions(),
         targets=[target],
-        trivial_predictors={target.name: "commonest class" if width > 1 else f"{known} median"},
+        trivial_predictors={
+            target.name: "commonest class" if target.classes else f"{known} median"
+        },
         score_keys={key: score_key(key, criterion) for key, criterion in criteria.items()},
         runs=[
             RunEntry(

@@ -1,3 +1,7 @@
+from collections import namedtuple
+from dataclasses import dataclass
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +10,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from symsel import InputError, capture
+from symsel.models.loaders import copied_to
 
 SCALES = torch.tensor([2.0, 3.0, 0.5])
 
@@ -89,3 +94,137 @@ def test_with_no_linear_last_layer_the_predictions_are_still_captured():
 def test_probabilities_are_not_taken_for_logits():
     with pytest.raises(InputError, match="gives probabilities"):
         capture(nn.Sequential(nn.Linear(4, 3), nn.Softmax(1)), **loaders(3))
+
+
+class Potential(nn.Module):
+    """It takes forces from its energy, and so frees the graph."""
+
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.embed, self.readout = how, nn.Linear(4, 5), nn.Linear(5, 1)
+
+    def forward(self, batch):
+        x = batch["x"].requires_grad_()
+        atoms = self.readout(self.embed(x).tanh())[:, 0]
+        energy = torch.zeros(len(batch["y"])).index_add(0, batch["batch_index"], atoms)
+        if self.how == "backward":
+            energy.sum().backward()
+            gradient = x.grad
+        elif self.how == "grad":
+            [gradient] = torch.autograd.grad(energy.sum(), x)
+        else:
+            gradient = torch.func.grad(lambda x: self.readout(self.embed(x).tanh()).sum())(x)
+        return {"energy": energy, "forces": -gradient[:, :3]}
+
+
+@pytest.mark.parametrize("how", ["grad", "backward"])
+def test_the_last_layer_of_a_model_that_computes_forces_is_found(how):
+    model, batch = Potential(how), graphs(1)
+    outcome = capture(model, val=[batch], test=[graphs(2)], outputs=lambda b: model(b)["energy"])
+    assert outcome.head(outcome.val.features) == pytest.approx(outcome.val.outputs, abs=1e-5)
+    assert [(w.grad, w.requires_grad) for w in model.parameters()] == [(None, True)] * 4
+
+
+@pytest.mark.parametrize("how", ["grad", "backward", "func"])
+def test_forces_are_captured_as_a_vector_for_each_point(how):
+    model, batch = Potential(how), graphs(1)
+    outcome = capture(
+        model,
+        val=[batch],
+        test=[graphs(2)],
+        outputs=lambda b: model(b)["forces"],
+        targets=lambda b: b["x"][:, 1:],
+        sizes=lambda b: b["batch_index"].bincount(),
+        type="vector",
+        last_layer=False,
+    )
+    assert np.array_equal(outcome.val.structure_index, batch["batch_index"])
+    assert outcome.val.outputs == pytest.approx(model(batch)["forces"].detach().numpy())
+
+
+def clouds(seed, *shape):
+    """Batches that are padded to different lengths."""
+    generator = torch.Generator().manual_seed(seed)
+    return [
+        (
+            torch.randn(len(sizes), max(sizes), 4, generator=generator),
+            torch.tensor(sizes),
+            torch.randn(len(sizes), max(sizes), *shape, generator=generator),
+        )
+        for sizes in ([2, 5, 3], [4, 1], [1])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ({}, ()),
+        ({"type": "pseudovector"}, (3,)),
+        ({"type": "tensor"}, (3, 3)),
+        ({"type": "tensor"}, (6,)),
+        ({"irreps": "0e + 1o"}, (4,)),
+    ],
+)
+def test_padded_points_keep_their_last_layer(options, shape):
+    model, val = nn.Linear(4, int(np.prod(shape))), clouds(0, *shape)
+    outcome = capture(
+        model,
+        val=val,
+        test=clouds(1, *shape),
+        outputs=lambda b: 7 * model(b[0]).view(b[2].shape) + 2,
+        sizes=lambda b: b[1],
+        **options,
+    )
+    real = torch.cat([x[:size] for batch in val for x, size in zip(*batch[:2], strict=True)])
+    assert outcome.val.features == pytest.approx(real.numpy(), abs=1e-5)
+    assert outcome.val.offset == pytest.approx(2, abs=1e-4)
+
+
+def test_a_segmentation_leaves_out_ignored_points():
+    points, labels = torch.randn(6, 5, 4), torch.arange(30).view(6, 5) % 3
+    labels[0, 1] = -100
+    outcome = capture(nn.Linear(4, 3), val=[(points, labels)], test=[(points, labels.flip(0))])
+    assert outcome.val.ids[:5].tolist() == ["row 1#1", "row 1#3", "row 1#4", "row 1#5", "row 2#1"]
+    assert outcome.val.features[1] == pytest.approx(points[0, 2].numpy())
+
+
+def test_a_graph_librarys_batch_says_which_points_belong_together():
+    model, index = nn.Linear(4, 3), torch.arange(24) // 4
+    batch = SimpleNamespace(x=torch.randn(24, 4), y=torch.randn(24, 3), batch=index)
+    outcome = capture(model, test=[batch], outputs=lambda b: model(b.x), type="vector")
+    assert (len(outcome.val), outcome.val.independent) == (12, 3)
+
+
+def test_three_numbers_need_a_type():
+    with pytest.raises(InputError, match="vector, pseudovector or position"):
+        capture(nn.Linear(4, 3), test=[(torch.randn(8, 4), torch.randn(8, 3))])
+
+
+def test_outputs_that_are_mixed_after_the_layer_have_no_last_layer():
+    model, batches = nn.Linear(4, 3), [(torch.randn(8, 4), torch.randn(8, 3))]
+    with pytest.warns(UserWarning, match="mixed or scaled unequally"):
+        capture(model, test=batches, outputs=lambda b: model(b[0]).cumsum(1), type="vector")
+
+
+def test_every_tensor_of_a_nested_batch_goes_to_the_device():
+    @dataclass(frozen=True)
+    class Graph:
+        edges: list
+
+    one, pair = torch.ones(1), namedtuple("Pair", "left right")
+    batch = {"a": (one, {"b": pair(one, "text")}), "graph": Graph([one])}
+    moved = copied_to(batch, torch.device("meta"))
+    tensors = moved["a"][0], moved["a"][1]["b"].left, moved["graph"].edges[0], batch["a"][0]
+    assert [tensor.device.type for tensor in tensors] == ["meta"] * 3 + ["cpu"]
+
+
+def test_nothing_is_made_float64_before_it_is_on_the_cpu():
+    class OnMps(torch.Tensor):
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+        def double(self):
+            raise TypeError("Cannot convert a MPS Tensor to float64")
+
+    batches = [(torch.randn(8, 4).as_subclass(OnMps), torch.randn(8).as_subclass(OnMps))]
+    assert capture(nn.Linear(4, 1), test=batches).has("features")

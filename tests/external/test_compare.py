@@ -14,11 +14,6 @@ from tests.samples import classifier_outcome, linear_outcome, scores_of
 HELD_OUT = ("val", "test")
 
 
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def arrays_of(
     outcome, splits=("train", *HELD_OUT), parts=("ids", "targets", "outputs", "features")
 ):

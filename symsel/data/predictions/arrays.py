@@ -1,75 +1,95 @@
 """Prediction files: named arrays, checked and given one shape."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
 
 from symsel.core.errors import suggest
-from symsel.core.fields import Target
+from symsel.core.fields import Field
+from symsel.core.irreps import Array
 from symsel.core.numerals import to_text
-from symsel.core.outcome import Head, Split
-from symsel.core.prose import first_few
-from symsel.core.splits import SPLITS, SplitName, split_called
-from symsel.data.predictions.external import Predictions, row_names
+from symsel.core.outcome import Head
+from symsel.core.prose import first_few, plural
+from symsel.core.splits import SPLITS, split_called
+from symsel.data.predictions.classes import class_name
+from symsel.data.predictions.external import Predictions
+from symsel.data.predictions.layout import flat, typed
+from symsel.data.predictions.split_arrays import Arrays, SplitArrays, distinct, numbers
 
-Arrays = Mapping[str, NDArray[Any]]
-Floats = NDArray[np.float64]
 TASKS = ("regression", "classification")
-PARTS = ("targets", "outputs", "probabilities", "ids", "groups", "features", "offset")
-HEAD_TOLERANCE = 0.02
-"""Of the logits' spread, which allows for half precision."""
-SUMS_TO_ONE = 0.02
-"""Loose enough for probabilities that were rounded as they were written."""
+PARTS = (
+    *("targets", "outputs", "probabilities", "ids", "groups", "features", "offset"),
+    *("sizes", "structure_index", "point_index"),
+)
+KEYS = (
+    *("task", "type", "irreps", "target", "unit", "class_names", "field", "hard"),
+    *("head_weight", "head_bias", "head_equivariant", "parameters", "train_seconds"),
+)
+SYMMETRIC_TO = 1e-6
 
 
-def predictions_from(given: Arrays, model: str, source: str) -> Predictions:
+def predictions_from(
+    given: Arrays, model: str, source: str, notes: Sequence[str] = ()
+) -> Predictions:
     """Raises `ValueError`, for the caller to name the file."""
     arrays = {_usual_name(name): array for name, array in given.items()}
-    task = _text(arrays, "task").lower()
-    if task not in TASKS:
-        keys = first_few(list(given))
-        raise ValueError(f"'task' should be {' or '.join(TASKS)}; the file has {keys}")
-    classes = tuple(_names(arrays, "class_names").tolist()) if "class_names" in arrays else ()
-    head = _head(arrays)
-    splits = {
-        name: _split(arrays, name, head, classes if task == "classification" else None)
+    target = _target(arrays)
+    head = _head(arrays, target)
+    stored = {
+        name: SplitArrays(name, parts, target)
         for name in SPLITS
-        if any(f"{name}_{part}" in arrays for part in PARTS)
+        if (parts := {p: arrays[key] for p in PARTS if (key := f"{name}_{p}") in arrays})
     }
-    if not splits:
+    if not stored:
         raise ValueError(f"it has no test_targets or val_targets, only {first_few(list(given))}")
+    hard = bool(np.any(arrays.get("hard", False)))
+    splits = {name: each.split(head, hard=hard) for name, each in stored.items()}
     widths = {name: split.outputs.shape[1] for name, split in splits.items()}
-    if len(set(widths.values()) | ({len(classes)} if classes else set())) > 1:
+    if len({*widths.values(), len(target.classes)} - {0}) > 1:
         counted = ", ".join(f"{width} in {name}" for name, width in widths.items())
-        raise ValueError(f"the number of classes differs: {counted}, {len(classes)} class_names")
-    if head and len(head.bias) == 1 and task == "classification":
+        raise ValueError(
+            f"the number of classes differs: {counted}, {len(target.classes)} class_names"
+        )
+    of_points = [name for name, split in splits.items() if split.structure_index is not None]
+    if of_points and (others := [name for name in splits if name not in of_points]):
+        raise ValueError(f"{of_points[0]} is per point, and {others[0]} not; add {others[0]}_sizes")
+    if head and len(head.bias) == 1 and target.type == "class":
         # A lone logit has become two, of which the first is always zero.
         head = Head(np.pad(head.weight, [(1, 0), (0, 0)]), np.pad(head.bias, (1, 0)))
+    if "field" not in arrays and target.width > 1 and not target.classes:
+        labels = np.concatenate([split.targets for split in splits.values()])
+        shape = next(iter(stored.values())).stored_targets.shape[1:]
+        symmetric = target.type == "tensor" and _are_symmetric(labels)
+        target = replace(target, shape=shape, symmetric=symmetric)
+    kind = None if target.type in ("scalar", "class") else target.type
+    target = replace(target, type=kind, per_point=bool(of_points))
     parameters, seconds = (
-        _numbers(arrays, key).sum().item() if key in arrays else None
+        _finite(arrays, key).sum().item() if key in arrays else None
         for key in ("parameters", "train_seconds")
     )
-    target = Target(_text(arrays, "target"), _text(arrays, "unit"), classes=classes)
-    count = int(parameters) if parameters else None
-    return Predictions(model, source, splits, head, target, parameters=count, seconds=seconds)
+    notes = [*notes, *_unused(arrays, stored, source)]
+    if missing := sum(int(np.sum(~each.labelled)) for each in stored.values()):
+        rows = plural(missing, "point" if of_points else "example")
+        notes.append(f"{rows} with no label {'are' if missing > 1 else 'is'} left out.")
+    return Predictions(
+        model,
+        source,
+        splits,
+        head,
+        target,
+        parameters=int(parameters) if parameters else None,
+        seconds=seconds,
+        notes=tuple(notes),
+        keeps_order="hard" in arrays and not hard,  # Only `Outcome.save` writes that.
+    )
 
 
-def explains_logits(unexplained: Floats, logits: Floats) -> bool:
-    """Up to a constant for each example. Far below the top, probabilities may have underflowed."""
-    if logits.shape[1] > 1:
-        rows, top = np.arange(len(logits)), logits.argmax(axis=1)
-        logits = logits - logits[rows, top, None]
-        unexplained = (unexplained - unexplained[rows, top, None]) * (logits > -10)
-    return bool(np.abs(unexplained).max() <= HEAD_TOLERANCE * max(logits.clip(-30).std(), 1))
-
-
-def look_like_shares(outputs: Floats) -> bool:
-    """A lone logit has a column of zeros before it."""
-    lone = outputs.shape[1] == 2 and not outputs[:, 0].any()
-    whole = outputs.shape[1] > 1 and np.allclose(outputs.sum(axis=1), 1, atol=1e-4)
-    return bool((lone or whole) and ((outputs >= 0) & (outputs <= 1)).all())
+def text_of(arrays: Arrays, key: str) -> str:
+    return "".join(to_text(arrays[key].ravel()[:1])).strip() if key in arrays else ""
 
 
 def _usual_name(name: str) -> str:
@@ -77,145 +97,68 @@ def _usual_name(name: str) -> str:
     if not (split := split_called(prefix)):
         return name.lower()
     # Ignoring a mistyped `test_id` would match rows by their order instead.
-    if part not in (*PARTS, "seconds") and (advice := suggest(part, PARTS)).endswith("?"):
-        raise ValueError(f"'{name}' is no key of a prediction file; {advice}")
+    if part not in (*PARTS, "seconds") and get_close_matches(part, PARTS, cutoff=0.7):
+        raise ValueError(f"'{name}' is no key of a prediction file; {suggest(part, PARTS)}")
     return f"{split}_{part}"
 
 
-def _split(
-    arrays: Arrays, name: SplitName, head: Head | None, classes: tuple[str, ...] | None
-) -> Split:
-    if f"{name}_targets" not in arrays:
-        raise ValueError(f"it has no {name}_targets; add them, or remove that split")
-    targets = _targets(arrays, f"{name}_targets", classes)
-    outputs = _outputs(arrays, name, len(targets), classes is not None)
-    ids = row_names(len(targets))
-    if f"{name}_ids" in arrays:
-        ids = _names(arrays, f"{name}_ids")
-        _check_rows(f"{name}_ids", ids, len(targets))
-    features = offset = None
-    if f"{name}_features" in arrays:
-        features = _matrix(arrays, f"{name}_features", len(targets))
-        if head:
-            outputs, offset = _by_head(outputs, features, head, name, classes is not None)
-    if classes is not None and (targets % 1).any():
-        raise ValueError(f"{name}_targets are no class indices; a regression has one output")
-    if classes is not None and outputs.shape[1] == 1:
-        outputs = np.column_stack([np.zeros(len(outputs)), outputs])
+def _target(arrays: Arrays) -> Field:
+    """As far as the file states it. Here classes have the type `class`, named or not."""
     try:
-        return Split(
-            ids=ids,
-            targets=targets,
-            outputs=outputs,
-            features=features,
-            offset=offset,
-            groups=to_text(arrays[key].ravel()) if (key := f"{name}_groups") in arrays else None,
-            hard=bool(np.any(arrays.get("hard", False))),
-        )
-    except ValueError as error:
-        raise ValueError(f"{name}_{error}") from error
+        saved = TypeAdapter(Field).validate_json(text_of(arrays, "field") or '{"name": ""}')
+    except ValidationError as error:
+        raise ValueError("'field' is not as Outcome.save writes it; remove it") from error
+    names = to_text(arrays.get("class_names", np.array([])).ravel())
+    distinct("class_names", np.array([class_name(name) for name in names.tolist()], dtype=str))
+    name, unit = text_of(arrays, "target") or saved.name, text_of(arrays, "unit")
+    target = replace(saved, name=name, unit=unit, classes=())
+    target = typed(target, text_of(arrays, "type").lower(), text_of(arrays, "irreps"))
+    stated = target.type or target.irreps
+    implied = "classification" if target.type == "class" else "regression" if stated else ""
+    task = text_of(arrays, "task").lower() or implied
+    if task not in TASKS:
+        keys = first_few(list(arrays))
+        raise ValueError(f"'task' should be {' or '.join(TASKS)}; the file has {keys}")
+    if implied and task != implied:
+        raise ValueError(f"the type '{stated}' is not for {task}; remove the task, or fix it")
+    if task == "regression" and len(names):
+        raise ValueError("a regression has no class_names; remove them, or fix the task")
+    classes = tuple(names.tolist())
+    return replace(target, type="class", classes=classes) if task == "classification" else target
 
 
-def _targets(arrays: Arrays, key: str, classes: tuple[str, ...] | None) -> Floats:
-    if classes and arrays[key].dtype.kind in "US":
-        names = to_text(arrays[key].ravel()).tolist()
-        if unknown := set(names) - set(classes):
-            raise ValueError(f"{key} holds '{min(unknown)}', which is none of the classes")
-        return np.array([classes.index(name) for name in names], dtype=np.float64)
-    targets = _numbers(arrays, key)
-    if not (targets.ndim in (1, 2) and targets.size == len(targets) > 0):
-        raise ValueError(f"{key} has shape {targets.shape}; it should be one value an example")
-    return targets.ravel()
-
-
-def _outputs(arrays: Arrays, name: SplitName, count: int, classes: bool) -> Floats:
-    key, other = f"{name}_outputs", f"{name}_probabilities"
-    if classes and key not in arrays and other in arrays:
-        return _logits_of(_matrix(arrays, other, count), other)
-    if key not in arrays:
-        raise ValueError(f"it has no {key}; add them, or remove that split")
-    outputs = _matrix(arrays, key, count)
-    if not classes and outputs.shape[1] > 1:
-        raise ValueError(f"{key} has shape {outputs.shape}; regression takes one number an example")
-    if classes and outputs.shape[1] == 1 and (outputs % 1 == 0).all():
-        raise ValueError(f"{key} holds predicted classes; give logits, as ({count}, classes)")
-    return outputs
-
-
-def _logits_of(shares: Floats, name: str) -> Floats:
-    """One column is the probability of class 1 of two."""
-    shares = np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
-    unsound = (shares < 0).any(axis=1) | (np.abs(shares.sum(axis=1) - 1) > SUMS_TO_ONE)
-    if unsound.any():
-        raise ValueError(
-            f"{name} are not shares that add up to 1 in row {unsound.argmax() + 1:,}; "
-            "logits go under a name of their own"
-        )
-    return np.log(shares.clip(min=np.finfo(float).tiny))
-
-
-def _by_head(
-    outputs: Floats, features: Floats, head: Head, name: str, classes: bool
-) -> tuple[Floats, Floats | None]:
-    """The outputs and their offset."""
-    if classes and len(head.bias) == 1 and outputs.shape[1] == 2:
-        outputs = outputs[:, 1:] - outputs[:, :1]
-    if head.weight.shape != (needed := (outputs.shape[1], features.shape[1])):
-        raise ValueError(
-            f"head_weight has shape {head.weight.shape}, but the outputs and features of {name} "
-            f"need {needed}"
-        )
-    unexplained = outputs - head(features)
-    if not classes:
-        return outputs, unexplained
-    if not explains_logits(unexplained, outputs):
-        raise ValueError(
-            f"the head on {name}_features does not give the outputs, which should be its logits, "
-            "before any sigmoid or softmax"
-        )
-    # Probabilities lose each example's constant, which the probit approximation feels.
-    top = outputs.argmax(axis=1, keepdims=True)
-    return outputs - np.take_along_axis(unexplained, top, 1) * (outputs.shape[1] > 1), None
-
-
-def _head(arrays: Arrays) -> Head | None:
+def _head(arrays: Arrays, target: Field) -> Head | None:
     if "head_weight" not in arrays:
         return None
-    weight = np.atleast_2d(_numbers(arrays, "head_weight"))
-    bias = _numbers(arrays, "head_bias").ravel() if "head_bias" in arrays else np.zeros(len(weight))
+    weight = np.atleast_2d(_finite(arrays, "head_weight"))
+    bias = _finite(arrays, "head_bias").ravel() if "head_bias" in arrays else np.zeros(len(weight))
     if weight.ndim != 2 or len(bias) != len(weight):
         shapes = f"head_weight has shape {weight.shape} and head_bias {bias.shape}"
         raise ValueError(f"{shapes}; they should be (outputs, features) and (outputs,)")
-    return Head(weight, bias)
+    equivariant = bool(np.any(arrays.get("head_equivariant", False)))
+    return Head(flat(target, weight.T).T, flat(target, bias[None])[0], equivariant=equivariant)
 
 
-def _matrix(arrays: Arrays, key: str, count: int) -> Floats:
-    array = _numbers(arrays, key)
-    _check_rows(key, array, count)
-    return array.reshape(count, -1)
+def _unused(arrays: Arrays, stored: dict[Any, SplitArrays], source: str) -> list[str]:
+    known = {*KEYS, *(f"{name}_{part}" for name in SPLITS for part in PARTS)}
+    unused = [key for key in arrays if key not in known]
+    for key in unused:
+        split, values = stored.get(key.partition("_")[0]), arrays[key]
+        all_differ = values.dtype.kind in "USiu" and len(np.unique(values)) == values.size > 1
+        if split and "ids" not in split.parts and all_differ:
+            raise ValueError(
+                f"'{key}' looks like ids; call it {split.name}_ids, or remove it to match rows by "
+                "their order"
+            )
+    return [f"Not used from {source}: {first_few(unused, 6)}."] if unused else []
 
 
-def _check_rows(key: str, array: NDArray[Any], count: int) -> None:
-    if array.ndim not in (1, 2) or len(array) != count or array.size == 0:
-        raise ValueError(f"{key} has shape {array.shape}, but there are {count:,} targets")
+def _are_symmetric(tensors: Array) -> bool:
+    matrices = tensors.reshape(-1, 3, 3)
+    return bool(np.abs(matrices - matrices.mT).max() <= SYMMETRIC_TO * np.abs(matrices).max())
 
 
-def _numbers(arrays: Arrays, key: str) -> Floats:
-    if arrays[key].dtype.kind not in "biuf":
-        raise ValueError(f"{key} should be numbers; for classes by name, add class_names")
-    array = arrays[key].astype(np.float64)
-    if len(unsound := np.argwhere(~np.isfinite(np.atleast_1d(array)))):
-        raise ValueError(f"{key} is not finite in row {unsound[0, 0] + 1:,}; mend or remove it")
+def _finite(arrays: Arrays, key: str) -> Array:
+    if not np.isfinite(array := numbers(key, arrays[key])).all():
+        raise ValueError(f"{key} is not finite; fix or remove it")
     return array
-
-
-def _names(arrays: Arrays, key: str) -> NDArray[np.str_]:
-    names = to_text(arrays[key].ravel())
-    distinct, counts = np.unique(names, return_counts=True)
-    if (counts > 1).any():
-        raise ValueError(f"{key} has '{distinct[counts.argmax()]}' twice; make them differ")
-    return names
-
-
-def _text(arrays: Arrays, key: str) -> str:
-    return "".join(to_text(arrays[key].ravel())[:1]).strip() if key in arrays else ""

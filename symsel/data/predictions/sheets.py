@@ -1,73 +1,96 @@
 """Predictions in a CSV file: a row for each example, with its id, split, target and prediction."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.cache import Arrays
-from symsel.core.numerals import are_numbers, to_numbers
+from symsel.core.numerals import GAPS, are_numbers, to_numbers
 from symsel.core.prose import first_few
-from symsel.core.splits import rows_by_split, split_called, splits_called
+from symsel.core.splits import rows_by_split, splits_called
 from symsel.data.files.tables import CsvTable
-from symsel.data.targets import MOST_CLASSES, Task
+from symsel.data.predictions.classes import class_indices, class_name, respelled
+from symsel.data.predictions.columns import Columns, Text
+from symsel.data.predictions.external import point_ids
 
-COLUMN_NAMES = {
-    "id": ("id", "ids"),
-    "split": ("split", "set"),
-    "target": ("target", "targets", "label", "y_true", "true", "truth"),
-    "prediction": ("prediction", "predictions", "predicted", "pred", "y_pred", "output"),
-    "group": ("group", "groups"),
-}
-CLASS_COLUMN = re.compile(r"(?i)(logit|probability|prob|p)[_ :](.+)")
-
-Text = NDArray[np.str_]
+MOST_CLASSES = 1_000
+CLASS_GAPS = ("", "nan", "n/a", "#n/a")
+Rows = NDArray[np.bool_]
 
 
-def read_sheet(file: Path, task: Task | None) -> Arrays:
-    """As the arrays of a prediction file."""
-    table = CsvTable.read(file)
-    names = {
-        role: name
-        for role, spellings in COLUMN_NAMES.items()
-        for spelling in reversed(spellings)
-        for name in table.header
-        if name.lower() == spelling
-    }
-    by_class = [match for name in table.header if (match := CLASS_COLUMN.fullmatch(name))]
-    graded = task != "regression" and len(by_class) > 1
-    if "target" not in names or not ("prediction" in names or graded):
-        columns = first_few(table.header)
-        raise ValueError(f"it needs the columns target and prediction, and has {columns}")
-    if graded:
-        common, parts = _graded_classes(table, names["target"], by_class)
-    elif (task or _task(table, names["target"], names["prediction"])) == "classification":
-        read = (
-            _chances if _is_binary(table, names["target"], names["prediction"]) else _bare_classes
+def read_sheet(
+    file: Path, stated: Mapping[str, str], headings: Mapping[str, str]
+) -> tuple[Arrays, list[str]]:
+    """The arrays of a prediction file, and notes. `stated` may give `task`, `type` or `irreps`."""
+    columns = Columns(table := CsvTable.read(file), headings)
+    columns.check_asked()
+    targets, predictions = columns.components("target"), columns.components("prediction")
+    kind = stated.get("type") or stated.get("irreps")
+    task = stated.get("task") or (kind and ("classification" if kind == "class" else "regression"))
+    by_class = columns.by_class() if task != "regression" and len(targets) == 1 else []
+    if not targets or not (predictions or by_class):
+        raise ValueError(
+            f"it needs the columns target and prediction, and has {first_few(table.header)}; "
+            "name others with --column target=NAME and --column prediction=NAME"
         )
-        common, parts = read(table, names["target"], names["prediction"])
+    if by_class:
+        common, parts = _graded_classes(table, targets[0], by_class)
+    elif len(targets) == len(predictions) == 1 and (
+        (task or _task(table, *targets, *predictions)) == "classification"
+    ):
+        read = _chances if _is_binary(table, *targets, *predictions) else _bare_classes
+        common, parts = read(table, *targets, *predictions)
     else:
-        common = {"task": np.array("regression")}
-        parts = {
-            "targets": _numbers(table, names["target"]),
-            "outputs": _numbers(table, names["prediction"]),
-        }
-    parts |= {f"{role}s": _filled(table, names[role]) for role in ("id", "group") if role in names}
-    splits = _splits(table, names.get("split"))
-    return common | {
+        common, parts = _values(table, targets, predictions, typed=bool(kind))
+    splits, about = _examples(columns)
+    arrays = {
         f"{split}_{part}": array[rows]
         for split, rows in rows_by_split(splits).items()
-        for part, array in parts.items()
+        for part, array in (parts | about).items()
     }
+    unused = [name for name in columns.left if name]
+    notes = [f"Columns that are not used: {first_few(unused, 8)}."] if unused else []
+    return common | arrays, columns.notes + notes
 
 
-def _task(table: CsvTable, target: str, prediction: str) -> Task:
-    values = np.concatenate([table.values(target), table.values(prediction)])
-    if not are_numbers(values):
+def _examples(columns: Columns) -> tuple[Text, Arrays]:
+    """Each row's split, and what says which example it is."""
+    table, group, point = columns.table, columns.named("group"), columns.point()
+    columns.named("id")
+    splits = np.full(len(table.lines), "test")
+    if (column := columns.split()) is not None:
+        names, inverse = np.unique(table.text(column), return_inverse=True)
+        splits = splits_called(names)[inverse]
+        _refuse(table, column, splits == "", "train, val or test")
+    about = {"groups": _filled(table, group)} if group else {}
+    column = columns.id(np.strings.add(splits, table.text(point)) if point else splits)
+    if column is not None:
+        about["ids"] = _filled(table, column)
+    if not point:
+        return splits, about
+    if column is None:
+        raise ValueError(
+            f"it has points in '{point}', but no ids of their structures; add a column id, or "
+            "--column point=none if each row is an example by itself"
+        )
+    numbers = to_numbers(table.text(point))
+    _refuse(table, point, ~((numbers % 1 == 0) & (numbers >= 0)), "a point's number")
+    names, index = np.unique(about["ids"], return_inverse=True)
+    if len(names) == len(index) and point.lower() != "point":
+        return splits, about
+    ids = point_ids(about["ids"], numbers.astype(np.int64) + (numbers.min() == 0))
+    return splits, about | {"ids": ids, "structure_index": index}
+
+
+def _task(table: CsvTable, target: str, prediction: str) -> str:
+    cells = np.concatenate([table.values(target), table.values(prediction)])
+    numbers = to_numbers(cells)
+    if np.isnan(numbers).any() and not are_numbers(cells):
         return "classification"
-    if (to_numbers(values) % 1 == 0).all() or _is_binary(table, target, prediction):
+    if not (numbers[np.isfinite(numbers)] % 1).any() or _is_binary(table, target, prediction):
         raise ValueError(
             "its targets are whole numbers, which could be classes or counts; "
             "add --task classification or --task regression"
@@ -77,17 +100,40 @@ def _task(table: CsvTable, target: str, prediction: str) -> Task:
 
 def _is_binary(table: CsvTable, target: str, prediction: str) -> bool:
     """Whether targets of 0 and 1 come with the probability of 1."""
-    targets, chances = (to_numbers(table.values(name)) for name in (target, prediction))
-    within = (chances >= 0) & (chances <= 1)
-    return bool(np.isin(targets, (0, 1)).all() and within.all() and (chances % 1).any())
+    targets = to_numbers(table.values(target))
+    given = ~np.isnan(targets)
+    if not np.isin(targets[given], (0, 1)).all():
+        return False
+    chances = to_numbers(table.values(prediction))[given]
+    return bool(((chances >= 0) & (chances <= 1)).all() and (chances % 1).any())
+
+
+def _values(
+    table: CsvTable, targets: list[str], predictions: list[str], *, typed: bool
+) -> tuple[Arrays, Arrays]:
+    common = {"task": np.array("regression")}
+    if len(targets) > 1 and not typed:
+        if not re.search(r"(?i)xx\]?$", targets[0]):
+            likely = "vector, pseudovector or position" if len(targets) < 4 else "tensor"
+            raise ValueError(
+                f"{first_few(targets, 3)} can be read in several ways; add --type {likely}, or "
+                f"--irreps, such as {len(targets)}x0e"
+            )
+        common["type"] = np.array("tensor")
+    labels = np.column_stack([_labels(table, name) for name in targets])
+    needed = ~np.isnan(labels.sum(axis=1))
+    outputs = np.column_stack([_numbers(table, name, needed) for name in predictions])
+    if len(targets) > 1:
+        # With an axis for its one value, a row cannot be taken for the points of a structure.
+        labels = labels[:, None]
+    return common, {"targets": labels, "outputs": outputs}
 
 
 def _chances(table: CsvTable, target: str, prediction: str) -> tuple[Arrays, Arrays]:
     common = {"task": np.array("classification"), "class_names": np.array(["0", "1"])}
-    return common, {
-        "targets": _numbers(table, target),
-        "probabilities": _numbers(table, prediction),
-    }
+    labels = _labels(table, target)
+    chances = _numbers(table, prediction, ~np.isnan(labels))
+    return common, {"targets": labels, "probabilities": chances}
 
 
 def _graded_classes(
@@ -96,42 +142,60 @@ def _graded_classes(
     kinds = {match[1].lower() == "logit" for match in columns}
     if len(kinds) > 1:
         raise ValueError("it has both logits and probabilities; keep one kind")
-    values = np.column_stack([_numbers(table, match[0]) for match in columns])
-    classes = np.array([match[2].lower() for match in columns])
-    common = {"task": np.array("classification"), "class_names": classes}
-    targets = np.strings.lower(_filled(table, target))
-    return common, {"targets": targets, "outputs" if True in kinds else "probabilities": values}
+    classes = [class_name(match[2]) for match in columns]
+    labels = _class_labels(table, target, {*CLASS_GAPS} - {name.lower() for name in classes})
+    # The labels' own spelling is the one that other files will have.
+    spelling = respelled(classes, set(labels.tolist()))
+    common = {"task": np.array("classification"), "class_names": np.array([*spelling.values()])}
+    if len(spelling) < len(classes):
+        raise ValueError("it has two columns for one class; keep one")
+    values = np.column_stack([_numbers(table, match[0], labels != "") for match in columns])
+    return common, {"targets": labels, "outputs" if True in kinds else "probabilities": values}
 
 
 def _bare_classes(table: CsvTable, target: str, prediction: str) -> tuple[Arrays, Arrays]:
-    targets, predicted = (np.strings.lower(_filled(table, name)) for name in (target, prediction))
-    if np.isin(predicted, targets).mean() < 0.5:
+    labels = _class_labels(table, target, CLASS_GAPS)
+    given, cells = labels != "", table.values(prediction)
+    _refuse(table, prediction, given & (cells == ""), "filled in")
+    known = set(labels[given].tolist())
+    names, inverse = np.unique(np.where(given, cells, ""), return_inverse=True)
+    predicted = np.array([*respelled(names.tolist(), known).values()])[inverse]
+    if given.any() and np.isin(predicted[given], list(known)).mean() < 0.5:
         raise ValueError(
-            f"its predictions, such as '{predicted[0][:40]}', are not the classes of its targets; "
-            "probabilities go in a column p_<class> for each class"
+            f"its predictions, such as '{predicted[given][0][:40]}', are not the classes of its "
+            "targets; probabilities go in a column p_<class> for each class"
         )
-    classes = np.union1d(targets, predicted)
+    classes = sorted(known | set(predicted[given].tolist()))
     if not 1 < len(classes) <= MOST_CLASSES:
         raise ValueError(f"it has {len(classes):,} classes, and may have 2 to {MOST_CLASSES:,}")
-    common = {"task": np.array("classification"), "class_names": classes, "hard": np.array(True)}
-    return common, {"targets": targets, "outputs": 1.0 * (predicted[:, None] == classes)}
+    common = {
+        "task": np.array("classification"),
+        "class_names": np.array(classes),
+        "hard": np.array(True),
+    }
+    outputs = class_indices(predicted, classes)[:, None] == np.arange(len(classes))
+    return common, {"targets": labels, "outputs": outputs}
 
 
-def _splits(table: CsvTable, column: str | None) -> Text:
-    if column is None:
-        # Rows of a training split must not pass for held-out ones under another heading.
-        for name in filter(None, table.header):
-            if "train" in map(split_called, set(table.text(name).tolist())):
-                return _splits(table, name)
-        return np.full(len(table.rows), "test")
-    splits = splits_called(table.text(column))
-    _refuse(table, column, splits == "", "train, val or test")
-    return splits
+def _class_labels(table: CsvTable, column: str, gaps: Container[str]) -> Text:
+    """Empty where there is none."""
+    names, inverse = np.unique(table.values(column), return_inverse=True)
+    plain = [class_name(name) for name in names.tolist()]
+    return np.array(["" if name.lower() in gaps else name for name in plain])[inverse]
 
 
-def _numbers(table: CsvTable, column: str) -> NDArray[np.float64]:
+def _labels(table: CsvTable, column: str) -> NDArray[np.float64]:
+    """NaN where there is none."""
+    numbers = to_numbers(cells := table.values(column))
+    unsound = ~np.isfinite(numbers)
+    unsound[unsound] = ~np.isin(np.strings.lower(cells[unsound]), GAPS)
+    _refuse(table, column, unsound, "a finite number")
+    return numbers
+
+
+def _numbers(table: CsvTable, column: str, needed: Rows) -> NDArray[np.float64]:
     numbers = to_numbers(table.values(column))
-    _refuse(table, column, ~np.isfinite(numbers), "a finite number")
+    _refuse(table, column, needed & ~np.isfinite(numbers), "a finite number")
     return numbers
 
 
@@ -140,7 +204,7 @@ def _filled(table: CsvTable, column: str) -> Text:
     return cells
 
 
-def _refuse(table: CsvTable, column: str, rows: NDArray[np.bool_], expected: str) -> None:
+def _refuse(table: CsvTable, column: str, rows: Rows, expected: str) -> None:
     if rows.any():
         line, cell = table.lines[rows.argmax()], table.text(column)[rows.argmax()][:40]
         raise ValueError(f"line {line}: {column} should be {expected}, and is '{cell}'")
