@@ -127,7 +127,7 @@ def _laws(
 
     def built(seed: int) -> Model:
         network = family.build(variant, problem.shape, seed=seed).double()
-        return Model(network, problem.shape.elements, None, batch_size=8)
+        return Model(network, problem.shape, None, batch_size=8)
 
     def change(other: NDArray[np.float64]) -> float:
         return float(np.abs(other - outputs).max() / np.abs(outputs).max())

@@ -1,9 +1,8 @@
 """A trained model from a study, for use on new structures."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,68 +10,95 @@ from numpy.typing import NDArray
 
 from symsel.api.result import Result
 from symsel.core.errors import InputError
-from symsel.core.fields import Target
+from symsel.core.fields import Field
 from symsel.core.outcome import log_softmax
-from symsel.core.structures import Structures
-from symsel.data.files.checks import check_structures
+from symsel.core.structures import FIRST_TYPE, Structures
+from symsel.data.domain import Domain
+from symsel.data.files.clouds import as_particles, nearest_kept
 from symsel.data.files.formats import ReadOptions
-from symsel.data.files.other_atoms import record_of
-from symsel.data.files.reading import gather, read_files, unpack
-from symsel.data.files.record import Record
+from symsel.data.files.given import read_given, with_inputs
 from symsel.data.files.shapes import of_one_size, of_unit_radius
-from symsel.data.files.sources import find_files
-from symsel.data.remarks import name_elements
 from symsel.models.network import Network
 from symsel.selection.comparison import compare_study
 from symsel.spec.plugins import FAMILIES
 from symsel.store import TRAINING, Study
-from symsel.store.records import Design
 from symsel.training.model import Model
+
+Answers = NDArray[Any] | list[NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
-    """Takes a path, ASE's `Atoms`, a `(points, 3)` cloud, a list of one kind, or `Structures`."""
+    """Takes a path, ASE's `Atoms`, a `(points, 3)` cloud, a list of one kind, or named arrays.
+
+    Each structure must carry the inputs that the model was trained with.
+    """
 
     name: str
-    target: Target
+    target: Field
     _model: Model
-    _design: Design
+    _domain: Domain
+    _reading: ReadOptions
 
     @property
     def network(self) -> Network:
         """The torch module, which may be moved to another device."""
         return self._model.network
 
-    def predict(self, structures: Any) -> NDArray[Any]:
-        """(structures,) Values in the target's unit, or the names of classes."""
-        outputs = self._model.predict(self._prepared(structures))
-        classes = self.target.classes
-        return np.array(classes)[outputs.argmax(axis=1)] if classes else outputs[:, 0]
+    @property
+    def inputs(self) -> list[Field]:
+        return [each.field for each in self._model.shape.inputs]
 
-    def probabilities(self, structures: Any) -> NDArray[np.float64]:
-        """(structures, classes), in the order of `target.classes`."""
+    def read(self, structures: Any) -> Structures:
+        """The structures as this model sees them, with its inputs and every point."""
+        return with_inputs(read_given(structures, self._reading), self.inputs)
+
+    def predict(self, structures: Any) -> Answers:
+        """Values in the label's own unit, shape and frame, or the names of classes.
+
+        The first axis is the structures. For a per-point target the second is their points, in
+        the order given; structures of unequal size then give a list of arrays.
+        """
+        structures = self.read(structures)
+        outputs, classes = self._outputs(structures), np.array(self.target.classes)
+        values = classes[outputs.argmax(axis=1)] if len(classes) else self.target.as_stored(outputs)
+        return self._by_structure(values, structures)
+
+    def probabilities(self, structures: Any) -> Answers:
+        """As `predict`, with a last axis in the order of `target.classes`."""
         if not self.target.classes:
             raise InputError(f"{self.target.name} has no classes; use predict")
-        return np.exp(log_softmax(self._model.predict(self._prepared(structures))))
+        structures = self.read(structures)
+        return self._by_structure(np.exp(log_softmax(self._outputs(structures))), structures)
 
     def __repr__(self) -> str:
         return f"<Predictor: {self.name}, for {self.target.name}>"
 
-    def _prepared(self, given: Any) -> Structures:
-        shape = self._design.shape
-        structures = _as_structures(given, shape.largest)
-        if structures.is_cloud != shape.is_cloud:
+    def _outputs(self, given: Structures) -> NDArray[np.float64]:
+        model, shape = self._model, self._model.shape
+        if given.is_cloud and shape.elements == (FIRST_TYPE,):
+            given = as_particles(given)
+        if given.is_cloud != shape.is_cloud:
             kinds = ("atoms", "point clouds")[:: -1 if shape.is_cloud else 1]
             raise InputError(f"this model was trained on {kinds[0]}, and these are {kinds[1]}")
-        if unknown := sorted(structures.present - set(self._design.trained_elements)):
-            raise InputError(f"this model was trained on nothing with {name_elements(unknown)}")
-        if structures.is_periodic and self.network.wiring is None:
+        if given.is_periodic and self.network.wiring is None:
             raise InputError("this model has no cut-off, so it cannot take periodic structures")
-        if not shape.is_cloud:
-            return structures
-        structures = of_one_size(structures, shape.largest)
-        return of_unit_radius(structures) if self._design.unit_radius else structures
+        sampled = of_one_size(given, shape.largest) if shape.is_cloud else given
+        structures = of_unit_radius(sampled) if self._domain.unit_radius else sampled
+        self._domain.check(structures, model.scaling, cutoff=model.reach)
+        outputs = model.predict(structures)
+        if sampled is given or not self.target.per_point:
+            return outputs
+        # A point that the sampling left out takes the answer of the nearest one that it kept.
+        nearest = nearest_kept(given, sampled)
+        shifts = given.positions - sampled.positions[nearest]
+        return outputs[nearest] + (shifts if self.target.type == "position" else 0)
+
+    def _by_structure(self, values: NDArray[Any], structures: Structures) -> Answers:
+        if not self.target.per_point:
+            return values
+        each = np.split(values, structures.starts[1:])
+        return each if np.ptp(structures.sizes) else np.stack(each)
 
 
 def load_model(
@@ -102,35 +128,11 @@ def load_model(
         changed = f"the {family.family} family has changed since {model} was trained"
         raise InputError(f"{changed}; load it with {versions}, or run its spec again")
     network = family.build(design.variant, design.shape, seed=training.seed)
-    fresh = Model(network, design.shape.elements, design.scaling, design.batch_size)
-    return Predictor(model, chosen, fresh.with_weights(run.weights), design)
-
-
-def _as_structures(given: Any, points: int) -> Structures:
-    if isinstance(given, Structures):
-        return given
-    paths = given if isinstance(given, list | tuple) and given else [given]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
-        found = [file for path in paths for file in find_files(Path(path).absolute())]
-        return read_files(found, ReadOptions(points=points)).structures
-    placed = [
-        (record, 0, "the input", PurePosixPath("structure"), number)
-        for number, record in enumerate(_records(given), start=1)
-    ]
-    if not placed:
-        raise InputError("there is no structure to predict for")
-    reading = unpack(gather(placed, points))
-    check_structures(reading.structures, reading.place)
-    return reading.structures
-
-
-def _records(given: Any) -> Iterator[Record]:
-    lone = hasattr(given, "numbers") or getattr(given, "ndim", None) == 2
-    for number, item in enumerate([given] if lone else given, start=1):
-        try:
-            record = record_of(item) if hasattr(item, "numbers") else Record(np.array(item, float))
-            if record.positions.shape[1:] != (3,):
-                raise ValueError(f"it has shape {record.positions.shape}, not (points, 3)")
-        except (ValueError, TypeError) as error:
-            raise InputError(f"the input: record {number:,}: {error}") from error
-        yield record
+    trained = Model(network, design.shape, design.scaling, design.batch_size).with_weights(
+        run.weights
+    )
+    stated = manifest.spec["dataset"].items()
+    reading = ReadOptions(
+        **{key: value for key, value in stated if key in ReadOptions.model_fields}
+    )
+    return Predictor(model, chosen, trained, design.domain, reading)

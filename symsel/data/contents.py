@@ -7,20 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.errors import find_name
+from symsel.core.errors import InputError, find_name, suggest
 from symsel.core.fields import Target
 from symsel.core.numerals import are_numbers, to_numbers
-from symsel.core.prose import plural
+from symsel.core.prose import first_few, plural
 from symsel.core.splits import Rows
 from symsel.core.structures import Structures
+from symsel.data.targets import FieldOptions, TargetOptions, interpret
 from symsel.symmetry.groups import Axis
+
+POINT_NUMBER = "point_number"
+"""An input that any data has: each point's place in its structure, as a class."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contents:
     structures: Structures
     labels: Mapping[Target, NDArray[Any]]
-    """One for each structure: numbers, text, or indices into the target's `classes`."""
+    """A row for each structure or point: numbers, text, or indices into the field's `classes`."""
     official: Rows | None = None
     """The rows of the splits that come with the data: `train`, and any of the others."""
     up: Axis = "z"
@@ -42,6 +46,47 @@ class Contents:
     def keys(self) -> list[str]:
         return [target.name for target in self.labels]
 
+    @property
+    def columns(self) -> dict[Target, NDArray[Any]]:
+        """The keys that have one value for each structure."""
+        return {
+            of: values
+            for of, values in self.labels.items()
+            if values.ndim == 1 and not of.per_point
+        }
+
+    def field(self, asked: FieldOptions) -> tuple[Target, NDArray[Any]]:
+        """A key as the spec describes it, with its values as `Field` lays them out."""
+        name = asked.name
+        if (field := self.target(name)) is not None:
+            values = self.labels[field]
+        elif name == POINT_NUMBER:
+            places = (
+                np.arange(len(self.structures.elements))
+                - self.structures.starts[self.structures.batch_index]
+            )
+            names = tuple(str(number + 1) for number in range(places.max() + 1))
+            field, values = Target(name, classes=names, per_point=True), places
+        elif misfit := find_name(name, self.misfits):
+            fix = "a field has a value for each structure, or for each point"
+            raise InputError(
+                f"'{misfit}' {self.misfits[misfit]}; {fix}. The {self.describe_keys()}"
+            )
+        else:
+            advice = suggest(name, self.keys) if self.keys else ""
+            near = f"{advice} The" if advice.endswith("?") else "the"
+            kind = "target" if isinstance(asked, TargetOptions) else "input"
+            raise InputError(f"unknown {kind} '{name}'; {near} {self.describe_keys()}")
+        try:
+            return interpret(field, values, asked, self.structures.sizes)
+        except InputError as error:
+            raise InputError(f"'{name}' {error}") from error
+
+    def describe_keys(self) -> str:
+        if self.keys:
+            return f"data has the keys {first_few(self.keys)}"
+        return "data has no keys; name a CSV file of ids and targets in dataset.labels"
+
     def target(self, name: str) -> Target | None:
         found = find_name(name, self.keys)
         return next((target for target in self.labels if target.name == found), None)
@@ -53,7 +98,15 @@ class Contents:
         values = self.labels[target]
         if target.classes:
             return np.array(target.classes)[values]
-        return to_numbers(values) if are_numbers(values) else values
+        return to_numbers(values) if values.ndim == 1 and are_numbers(values) else values
+
+    def place_of_value(self, of: Target, row: int) -> str:
+        """Given a row of a field's values, which may be a point's."""
+        if not of.per_point:
+            return self.place(row, of.name)
+        structure = int(self.structures.batch_index[row])
+        number = row - self.structures.starts[structure] + 1
+        return f"{self.place(structure, of.name)}, point {number:,}"
 
     def place(self, row: int, key: str = "") -> str:
         return self.locate(row, key) if self.locate else f"structure {self.structures.ids[row]}"

@@ -9,22 +9,23 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import model_validator
 
-from symsel.core.errors import InputError, SpecError, describe, find_name, suggest
-from symsel.core.fields import Target
-from symsel.core.numerals import GAPS
+from symsel.core.errors import InputError, SpecError, describe
+from symsel.core.fields import Field
 from symsel.core.options import Options, SpecErrors, SpecPath
-from symsel.core.prose import first_few, plural, printable
+from symsel.core.prose import first_few
 from symsel.core.splits import SPLITS, SplitOptions
 from symsel.core.structures import Structures
 from symsel.data.contents import Contents
+from symsel.data.posing import labelled_splits, refuse_gaps, refuse_outliers, settled
 from symsel.data.problem import Labels, Problem
 from symsel.data.remarks import remarks_on
 from symsel.data.splitting.division import Division, Pool, divide
 from symsel.data.splitting.relations import pool_of
 from symsel.data.summary import DatasetSummary, TaskSummary
-from symsel.data.targets import TargetOptions, Targets, interpret, looks_extensive, unlabelled
+from symsel.data.targets import Inputs, TargetOptions, Targets
 from symsel.symmetry.groups import GROUPS, Axis
 
 RotationGroup = Literal["none", "SO3", "SO2"]
@@ -47,6 +48,8 @@ class Rotation(Options):
 class _Splits:
     division: Division
     structures: dict[str, Structures]
+    rotations: dict[str, NDArray[np.float64]]
+    """What `rotate` did to the structures of some splits, and so must do to their labels."""
 
 
 class Dataset(Options):
@@ -58,6 +61,8 @@ class Dataset(Options):
     name: str
     path: SpecPath | None = None
     targets: Targets | None = None
+    inputs: Inputs = []  # noqa: RUF012 - pydantic copies it
+    """What a model is given beyond positions and elements."""
     split: SplitOptions = SplitOptions()
     rotate: Rotation = Rotation()
     axis: Axis | None = None
@@ -77,7 +82,7 @@ class Dataset(Options):
 
     @cached_property
     def summary(self) -> DatasetSummary:
-        """Raises `InputError` if there are `faults`."""
+        """Raises `InputError` if there are `errors`."""
 
         def work() -> DatasetSummary:
             tasks = {name: TaskSummary.of(problem) for name, problem in self.problems().items()}
@@ -119,6 +124,7 @@ class Dataset(Options):
         problems = self.problems().values()
         divided = (note for splits in self._splits.values() for note in splits.division.notes)
         notes = [*self.contents.notes, *self._pool[1], *divided, *self._guesses()]
+        notes += [note for own in self._notes.values() for note in own]
         return list(dict.fromkeys([*notes, *(note for p in problems for note in remarks_on(p))]))
 
     @property
@@ -129,7 +135,7 @@ class Dataset(Options):
 
     @cached_property
     def _reading(self) -> Contents | InputError:
-        """A fault is kept too, since finding it may have taken minutes."""
+        """An error is kept too, since finding it may have taken minutes."""
         try:
             contents = self.read()
         except InputError as error:
@@ -143,97 +149,91 @@ class Dataset(Options):
         return contents
 
     def _pose(self, name: str) -> Problem:
-        contents, (target, labels) = self.contents, self._interpret(name)
-        splits = self._divide(target, labels)
-        rows = splits.division.rows
-        used = np.sort(np.concatenate(list(rows.values())))
-        if len(gaps := used[unlabelled(target, labels[used])]):
-            raise InputError(self._describe_gaps(target, gaps.tolist()))
-        if target.extensive is None:
-            extensive = looks_extensive(target, splits.structures["train"], labels[rows["train"]])
-            target = replace(target, extensive=extensive)
-        problem = Problem(
-            target,
-            splits.structures,
-            {split: labels[chosen] for split, chosen in rows.items()},
-            splits.division.groups,
-            contents.isolated.get(target.name, {}),
+        contents, options = self.contents, self._options(name)
+        target, labels = contents.field(options)
+        if any(each.name == target.name for each in self._structures.inputs):
+            raise InputError(
+                f"'{name}' is an input too, which would give the answer away; keep one"
+            )
+        splits, notes = self._divide(target, labels), self._notes.setdefault(name, [])
+        rows = labelled_splits(contents, target, labels, splits.division.rows, notes)
+        if options.outliers == "refuse" and not (target.classes or self.vetted):
+            refuse_outliers(contents, target, labels, rows)
+        placed = {}
+        for split, chosen in rows.items():
+            placed[split] = contents.structures.values_of(target, labels, chosen)
+            if (matrices := splits.rotations.get(split)) is not None:
+                placed[split] = splits.structures[split].transformed_values(
+                    target, placed[split], matrices
+                )
+        structures = {split: splits.structures[split] for split in rows}
+        groups = {
+            split: numbers for split, numbers in splits.division.groups.items() if split in rows
+        }
+        problem = settled(
+            Problem(target, structures, placed, groups, contents.isolated.get(target.name, {})),
+            notes,
         )
         if reason := problem.why_unlearnable():
             others = first_few([key for key in contents.keys if key != target.name])
             raise InputError(f"'{name}' {reason}" + (others and f". The other keys are {others}"))
         for smaller in self._smaller(problem):
             if reason := smaller.why_unlearnable():
-                size = len(smaller.labels["train"])
+                size = len(smaller.structures["train"])
                 raise SpecError(("split", "train"), f"at size {size:,}, '{name}' {reason}")
         return problem
 
     def _smaller(self, problem: Problem) -> list[Problem]:
         counts = self.split.counts("train", len(self._pool[0].rest))[:-1]
-        return [problem.first(count) for count in counts if count < len(problem.labels["train"])]
+        return [
+            problem.first(count) for count in counts if count < len(problem.structures["train"])
+        ]
 
-    def _interpret(self, name: str) -> tuple[Target, Labels]:
-        contents = self.contents
-        if (target := contents.target(name)) is None:
-            if misfit := find_name(name, contents.misfits):
-                mend = f"a target has one value for each. The {self._describe_keys()}"
-                raise InputError(f"'{misfit}' {contents.misfits[misfit]}; {mend}")
-            advice = suggest(name, contents.keys) if contents.keys else ""
-            near = f"{advice} The" if advice.endswith("?") else "the"
-            raise InputError(f"unknown target '{name}'; {near} {self._describe_keys()}")
-        try:
-            return interpret(target, contents.labels[target], self._options(target))
-        except InputError as error:
-            raise InputError(f"'{name}' {error}") from error
-
-    def _divide(self, target: Target, labels: Labels) -> _Splits:
-        """Targets share their splits, except that each set of classes is stratified."""
-        key = target.name if target.classes else None
+    def _divide(self, target: Field, labels: Labels) -> _Splits:
+        """Targets share their splits, except that each set of structures' classes is stratified."""
+        key = target.name if target.classes and not target.per_point else None
         if key not in self._splits:
-            pool = replace(self._pool[0], classes=labels if target.classes else None)
-            division = divide(self.split, pool)
-            self._splits[key] = _Splits(division, dict(self._placed(division)))
+            division = divide(self.split, replace(self._pool[0], classes=labels if key else None))
+            structures, rotations = {}, {}
+            for stream, (split, rows) in enumerate(division.rows.items()):
+                structures[split] = self._structures.select(rows)
+                if group := GROUPS.get(getattr(self.rotate, split.partition(":")[0])):
+                    rng = np.random.default_rng([self.split.seed, min(stream, len(SPLITS) - 1)])
+                    rotations[split] = group.about(self._up).sample(len(rows), rng)
+                    structures[split] = structures[split].transformed(rotations[split])
+            self._splits[key] = _Splits(division, structures, rotations)
         return self._splits[key]
 
-    def _placed(self, division: Division) -> Iterator[tuple[str, Structures]]:
-        for stream, split in enumerate(division.rows):
-            structures = self.contents.structures.select(division.rows[split])
-            if group := GROUPS.get(getattr(self.rotate, split.partition(":")[0])):
-                rng = np.random.default_rng([self.split.seed, min(stream, len(SPLITS) - 1)])
-                turns = group.about(self._up).sample(len(structures), rng)
-                structures = structures.transformed(turns)
-            yield split, structures
-
-    def _options(self, target: Target) -> TargetOptions:
-        named = (each for each in self.targets or () if self.contents.target(each.name) == target)
-        return next(named, TargetOptions(name=target.name))
+    def _options(self, name: str) -> TargetOptions:
+        key = self.contents.target(name)
+        named = (
+            each for each in self.targets or () if key and self.contents.target(each.name) == key
+        )
+        return next(named, TargetOptions(name=name))
 
     def _guesses(self) -> Iterator[str]:
         for name, problem in self.problems().items():
             source, target = self.contents.target(name), problem.target
-            unstated = source and source.extensive is self._options(source).extensive is None
-            if unstated and not (target.classes or problem.shape.is_cloud):
+            unstated = source and source.extensive is self._options(name).extensive is None
+            either = not (target.classes or target.per_point or target.type == "position")
+            if unstated and either and target.extensive is not None and not problem.shape.is_cloud:
                 kind = "extensive (summed" if target.extensive else "intensive (averaged"
                 other = str(not target.extensive).lower()
                 yield f"'{name}' is taken as {kind} over atoms); 'extensive: {other}' changes that."
 
-    def _describe_keys(self) -> str:
-        if keys := self.contents.keys:
-            return f"data has the keys {first_few(keys)}"
-        return "data has no keys; name a CSV file of ids and targets in dataset.labels"
-
-    def _describe_gaps(self, target: Target, rows: list[int]) -> str:
-        [values] = (v for key, v in self.contents.labels.items() if key.name == target.name)
-        given = str(values[rows[0]])
-        found = f"'{target.name}' is '{printable(given[:40])}', not a finite number"
-        mend = "mend it, or add 'skip_unlabelled: true'"
-        if given.lower() in GAPS:
-            found = f"'{target.name}' is missing"
-        elif given.isalnum() and "inf" not in given.lower():
-            mend += ", or for classes 'task: classification'"
-        others = f" (and in {plural(len(rows) - 1, 'more structure')})" if rows[1:] else ""
-        where = self.contents.place(rows[0], target.name)
-        return f"{where}: {found}{others}; {mend}. The {self._describe_keys()}"
+    @cached_property
+    def _structures(self) -> Structures:
+        """All of them, with their inputs."""
+        contents, inputs = self.contents, dict(self.contents.structures.inputs)
+        for place, options in enumerate(self.inputs):
+            try:
+                field, values = contents.field(options)
+                missing = np.flatnonzero(field.is_missing(values))
+                refuse_gaps(contents, field, missing, "an input cannot be left out, so fix it")
+            except InputError as error:
+                raise SpecError(("inputs", place), str(error)) from error
+            inputs[replace(field, extensive=None)] = values
+        return replace(contents.structures, inputs=inputs) if self.inputs else contents.structures
 
     @property
     def _up(self) -> Axis:
@@ -243,12 +243,16 @@ class Dataset(Options):
     def _asked(self) -> list[TargetOptions]:
         usual = self.contents.usual or self.contents.keys[: len(self.contents.keys) == 1]
         if not (self.targets or usual):
-            raise SpecError(("targets",), f"is required; the {self._describe_keys()}")
+            raise SpecError(("targets",), f"is required; the {self.contents.describe_keys()}")
         return self.targets or [TargetOptions(name=name) for name in usual]
 
     @cached_property
     def _pool(self) -> tuple[Pool, list[str]]:
         return pool_of(self.contents, self.split, vetted=self.vetted)
+
+    @cached_property
+    def _notes(self) -> dict[str, list[str]]:
+        return {}
 
     @cached_property
     def _problems(self) -> dict[str, Problem]:

@@ -39,6 +39,40 @@ def find_edges(structures: Structures, cutoff: float) -> EdgeList:
     return search(structures, cutoff)
 
 
+def nearest_distances(structures: Structures, reach: float) -> NDArray[np.float64]:
+    """(points,) From each atom to the nearest other, or infinity if there is none within reach."""
+    nearest = np.full(len(structures.elements), np.inf)
+    for first, chunk in structures.chunks():
+        edges, own = find_edges(chunk, reach), nearest[structures.starts[first] :]
+        apart = edges.distances > 0  # Points of unnamed types may coincide.
+        np.minimum.at(own, edges.receivers[apart], edges.distances[apart])
+    return nearest
+
+
+def fragments(
+    structures: Structures, reach: float
+) -> tuple[Structures, Indices, NDArray[np.bool_]]:
+    """The parts that no edge joins, with each one's structure and whether it has no edge at all."""
+    from scipy.sparse import coo_array, csgraph
+
+    numbers, joined, count = [], [], 0
+    for _, chunk in structures.chunks():
+        edges, points = find_edges(chunk, reach), len(chunk.elements)
+        graph = coo_array(
+            (np.ones(len(edges.senders)), (edges.receivers, edges.senders)), (points,) * 2
+        )
+        found, own = csgraph.connected_components(graph, directed=False)
+        numbers.append(own + count)
+        joined.append(np.bincount(own[edges.receivers], minlength=found) > 0)
+        count += found
+    parts, alone = np.concatenate(numbers), ~np.concatenate(joined)
+    if count == len(structures):  # The same object keeps its neighbour tables.
+        return structures, np.arange(count), alone
+    order, sizes = np.argsort(parts, kind="stable"), np.bincount(parts)
+    rows = structures.batch_index[order[np.cumsum(sizes) - sizes]]
+    return structures.regrouped(rows, order, sizes), rows, alone
+
+
 def _try_all(structures: Structures, cutoff: float) -> EdgeList:
     batch_index = structures.batch_index
     partners = structures.sizes[batch_index]

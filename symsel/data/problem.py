@@ -1,6 +1,7 @@
 """One target on one set of splits: all the data that a run needs."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,14 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.fields import Target
+from symsel.core.fields import Field
+from symsel.core.irreps import SCALAR, Irrep, Irreps
+from symsel.core.outcome import Split
 from symsel.core.splits import set_name_of
 from symsel.core.structures import NO_ELEMENT, SMALL_MOLECULE, Structures
-from symsel.data.scaling import Scaling
+from symsel.data.scaling import InputScaling, Scaling
 from symsel.data.spacing import Spacing
 
 Labels = NDArray[Any]
-"""Values in float64, or class indices."""
+"""Values in float64 or class indices, with a row for each structure or for each point."""
 
 SAMPLE = 256
 ROUNDING = 1e-9
@@ -34,11 +37,29 @@ class DataShape:
     outputs: int = 1
     smallest: int = 0
     largest: int = 0
-    """Points in a structure of any split."""
+    """Points in a structure of the training or validation split."""
     radius: float = 1.0
     """How far nine in ten training structures reach from their centroid."""
     periodic: bool = False
     spacing: Spacing = field(default_factory=Spacing)
+    output: Field = field(default_factory=lambda: Field(""))
+    """How the target transforms, and whether it is per point. Classes count as scalars."""
+    inputs: tuple[InputScaling, ...] = ()
+
+    def input_irreps(self, *, parity: bool = True, typed: bool = True) -> Irreps:
+        """The channels of all the inputs. Unless `typed`, each component counts as a scalar."""
+        channels: Counter[Irrep] = Counter()
+        for irrep, block in (each for one in self.inputs for each in one.field.blocks.items()):
+            if typed:
+                channels[Irrep(irrep.degree, irrep.odd and parity)] += block.shape[1]
+            else:
+                channels[SCALAR] += block.shape[1] * irrep.dim
+        return dict(sorted(channels.items()))
+
+    @property
+    def has_fields(self) -> bool:
+        """Whether a network needs more than positions and elements, or gives more than scalars."""
+        return bool(self.inputs) or self.output.per_point or not self.output.is_invariant
 
     @property
     def is_cloud(self) -> bool:
@@ -49,7 +70,7 @@ class DataShape:
         return not self.periodic and self.largest <= SMALL_MOLECULE
 
     def average_neighbours(self, cutoff: float) -> float:
-        """About how many atoms an atom hears from."""
+        """About how many neighbours an atom has."""
         if self.small_molecules:
             return self.mean_size
         growth = min(cutoff / self.spacing.cutoff, 1e6) ** 3
@@ -59,7 +80,7 @@ class DataShape:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    target: Target
+    target: Field
     structures: Mapping[str, Structures]
     """By split: `train`, `val`, and `test` or one `split_of_test_set(name)` for each."""
     labels: Mapping[str, Labels]
@@ -71,36 +92,45 @@ class Problem:
     @cached_property
     def shape(self) -> DataShape:
         splits, train = self.structures.values(), self.structures["train"]
+        # A test set's sizes stay out, so that adding one changes no network.
+        target, seen = self.target, (train, self.structures["val"])
         sample = train.select(np.arange(min(len(train), SAMPLE)))
         return DataShape(
             elements=tuple(sorted(set().union(*(split.present for split in splits)))),
             extensive=bool(self.target.extensive),
             mean_size=float(train.sizes.mean()),
-            outputs=len(self.target.classes) or 1,
-            smallest=min(int(split.sizes.min()) for split in splits),
-            largest=max(int(split.sizes.max()) for split in splits),
+            outputs=target.width,
+            smallest=min(int(split.sizes.min()) for split in seen),
+            largest=max(int(split.sizes.max()) for split in seen),
             radius=float(np.quantile(sample.radii(), 0.9)),
             periodic=any(split.is_periodic for split in splits),
             spacing=Spacing() if train.is_cloud else Spacing.of(sample),
+            output=Field(
+                "",
+                type=None if target.is_invariant else target.type,
+                irreps="" if target.is_invariant else target.irreps,
+                per_point=target.per_point,
+                symmetric=target.symmetric,
+            ),
+            inputs=tuple(InputScaling.fit(of, train) for of in train.inputs),
         )
 
     def first(self, count: int) -> "Problem":
         """With only so many training examples."""
-        if count >= len(self.labels["train"]):
+        if count >= len(self.structures["train"]):
             return self
         if count not in self._smaller:
-
-            def cut(arrays: Mapping[str, Labels]) -> dict[str, Labels]:
-                return {key: a[:count] if key == "train" else a for key, a in arrays.items()}
-
-            train = self.structures["train"].select(np.arange(count))
-            self._smaller[count] = replace(
-                self,
-                structures={**self.structures, "train": train},
-                labels=cut(self.labels),
-                groups=cut(self.groups),
-            )
+            self._smaller[count] = self.with_rows({"train": np.arange(count)})
         return self._smaller[count]
+
+    def with_rows(self, chosen: Mapping[str, NDArray[np.int64]]) -> "Problem":
+        """With only these structures of the splits that are named."""
+        structures, labels, groups = dict(self.structures), dict(self.labels), dict(self.groups)
+        for split, rows in chosen.items():
+            labels[split] = structures[split].values_of(self.target, labels[split], rows)
+            structures[split] = structures[split].select(rows)
+            groups |= {split: groups[split][rows]} if split in groups else {}
+        return replace(self, structures=structures, labels=labels, groups=groups)
 
     @cached_property
     def _smaller(self) -> dict[int, "Problem"]:
@@ -112,11 +142,42 @@ class Problem:
         if self.target.classes:
             return None
         return Scaling.fit(
+            self.target,
             self.structures["train"],
             self.labels["train"],
             elements=self.shape.elements if per_element else (),
-            extensive=bool(self.target.extensive),
             isolated=self.isolated,
+        )
+
+    def split(
+        self, name: str, outputs: Labels, offset: Labels, features: Labels | None = None
+    ) -> Split:
+        """A model's rows for one split beside their labels. Unlabelled points are left out."""
+        structures, labels, groups = self.structures[name], self.labels[name], self.groups.get(name)
+        if not self.target.per_point:
+            return Split(
+                ids=structures.ids,
+                targets=labels,
+                outputs=outputs,
+                features=features,
+                offset=offset,
+                groups=groups,
+                sizes=structures.sizes if self.target.extensive else None,
+            )
+        points = np.flatnonzero(~self.target.is_missing(labels))
+        rows = structures.batch_index[points]
+        numbers = (points - structures.starts[rows] + 1).astype(
+            f"U{len(str(structures.sizes.max()))}"
+        )
+        return Split(
+            ids=np.strings.add(np.strings.add(structures.ids, "#")[rows], numbers),
+            targets=labels[points],
+            outputs=outputs[points],
+            features=None if features is None else features[points],
+            offset=offset[points],
+            groups=(structures.ids if groups is None else groups)[rows],
+            structure_index=rows,
+            point_index=points,
         )
 
     @cached_property
@@ -139,13 +200,19 @@ class Problem:
         return content.hexdigest()
 
     def why_unlearnable(self) -> str | None:
-        train = self.labels["train"]
-        if np.ptp(train) == 0:
-            value = self.target.classes[train[0]] if self.target.classes else f"{train[0]:g}"
+        target, count = self.target, len(self.structures["train"])
+        train = self.labels["train"][~target.is_missing(self.labels["train"])]
+        if not np.ptp(train, axis=0).any():
+            value = (
+                target.classes[train[0]]
+                if target.classes
+                else " ".join(f"{x:g}" for x in train[:1].flat)
+            )
             return f"is {value} in every training example, so there is nothing to learn"
         if (scaling := self.scaling()) and scaling.spread <= ROUNDING * train.std():
+            cause = "positions" if target.type == "position" else "composition"
             return (
-                f"follows exactly from the composition of the {len(train):,} training examples, "
+                f"follows exactly from the {cause} of the {count:,} training examples, "
                 "so there is nothing to learn; train on more"
             )
         return None

@@ -14,20 +14,22 @@ FEW_INDEPENDENT = 10
 
 def remarks_on(problem: Problem) -> Iterator[str]:
     target, train = problem.target, problem.labels["train"]
+    train = train[~target.is_missing(train)]
     if unseen := sorted(set(problem.shape.elements) - problem.structures["train"].present):
         yield (
             f"No training structure has {name_elements(unseen)}, so predictions for the held-out "
             "ones that do are guesses."
         )
-    if absent := [name for index, name in enumerate(target.classes) if index not in train]:
+    present = set(np.unique(train).tolist()) if target.classes else set()
+    if absent := [name for index, name in enumerate(target.classes) if index not in present]:
         yield f"No training structure has the {target.name} {first_few(absent, 5)}."
-    if not target.classes and looks_like_class_numbers(train):
+    if not (target.classes or target.shape) and looks_like_class_numbers(train):
         yield (
             f"'{target.name}' takes only a few whole values, and is treated as a quantity; "
-            "if they name classes, add 'task: classification'."
+            "if they name classes, add 'type: class'."
         )
     groups = problem.groups.get("val")
-    count = len(problem.labels["val"]) if groups is None else len(np.unique(groups))
+    count = len(problem.structures["val"]) if groups is None else len(np.unique(groups))
     if count < FEW_INDEPENDENT:
         what = "examples" if groups is None else "independent groups"
         yield f"Validation has only {count} {what}, so standard errors and ties are rough."

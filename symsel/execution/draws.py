@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symsel.core.outcome import Lacking, Outcome, Part, Split
+from symsel.core.outcome import Lacking, Outcome, Part
 from symsel.execution.steps import PlannedRun
 
 if TYPE_CHECKING:
@@ -33,15 +33,9 @@ class Draw(PlannedRun):
     def outcome(self) -> Outcome:
         """The training split alone, with the trivial predictor's outputs."""
         problem, structures, target = self.problem, self.structures["train"], self.problem.target
-        offset = np.zeros((len(structures), problem.shape.outputs))
+        offset = np.zeros((len(problem.labels["train"]), problem.shape.outputs))
         if scaling := problem.scaling(per_element=self.run.recipe.baseline == "per-element"):
-            offset += scaling.baseline(structures)[:, None]
-        train = Split(
-            ids=structures.ids,
-            targets=problem.labels["train"],
-            outputs=offset,
-            offset=offset,
-            groups=problem.groups.get("train"),
-        )
+            offset += scaling.baseline(structures)
+        train = problem.split("train", offset, offset)
         untrained = Outcome(train, None, None, None, target).trivial(squared=True)
         return untrained.changed(origin=self, parameters=self.run.parameters)

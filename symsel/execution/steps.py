@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from symsel.core.outcome import Outcome, Part
 from symsel.core.splits import split_of_test_set
 from symsel.core.structures import Structures
 from symsel.criteria.interface import Criterion
 from symsel.criteria.scoring import apply
+from symsel.data.domain import Domain
 from symsel.data.problem import Problem
 from symsel.execution.machine import library_versions
 from symsel.execution.work import Context
@@ -135,7 +134,6 @@ class StoredRun(PlannedRun):
         return self.folder.outcome(self.test).changed(origin=self, parameters=self.run.parameters)
 
     def _design(self, model: "Model") -> Design:
-        train = self.structures["train"]
         return Design(
             family=self.run.family.model_dump(mode="json"),
             family_version=self.run.family.version,
@@ -143,8 +141,7 @@ class StoredRun(PlannedRun):
             shape=self.problem.shape,
             scaling=model.scaling,
             batch_size=model.batch_size,
-            trained_elements=tuple(sorted(train.present)),
-            unit_radius=train.is_cloud and bool(np.allclose(train.radii(), 1, atol=1e-3)),
+            domain=Domain.of(self.problem),
         )
 
 

@@ -1,15 +1,18 @@
 """Padded batches of like-sized structures, cut from data that stays on the device."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from symsel.core.fields import Field
 from symsel.core.structures import Structures
+from symsel.data.scaling import displacements
 from symsel.data.wiring import NearestNeighbours, Radius
+from symsel.models.constants import constant
 from symsel.models.neighbour_lists import NeighbourList, NeighbourServer, NeighbourTable
 from symsel.models.sampling import graph_of
 
@@ -35,11 +38,25 @@ class Batch:
     """The pairs within the network's cut-off, unless all pairs will do."""
     cells: Tensor | None = None
     """(structures, 3, 3)"""
+    points: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.int64))
+    """(structures, points) Their places among the split's points, in the user's own order."""
+    inputs: Mapping[str, Tensor] = field(default_factory=dict)
+    """(structures, width), or (structures, points, width); class indices have no last axis.
+
+    A field of positions is measured from each point, or from the centroid.
+    """
+    fields: Sequence[Field] = ()
+    """What those inputs are."""
 
     def transformed(self, matrices: Tensor) -> "Batch":
         """Apply one of `(structures, 3, 3)` matrices to each structure."""
         cells = None if self.cells is None else self.cells @ matrices.mT
-        return replace(self, positions=self.positions @ matrices.mT, cells=cells)
+        inputs = {of.name: transformed(of, self.inputs[of.name], matrices) for of in self.fields}
+        return replace(self, positions=self.positions @ matrices.mT, cells=cells, inputs=inputs)
+
+    def rows_of(self, of: Field, values: Tensor) -> Tensor:
+        """This batch's part of a field's values for the whole split. Padding repeats a point."""
+        return values[self.points if of.per_point else self.rows]
 
     def parts(self, size: int) -> Iterator[tuple[slice, "Batch"]]:
         """About `size` structures each, with their places in the whole."""
@@ -60,6 +77,9 @@ class Batch:
                     tables=[table[rows] for table in self.tables],
                     links=self.links.part(rows) if self.links else None,
                     cells=None if self.cells is None else self.cells[rows],
+                    points=self.points[rows],
+                    inputs={name: values[rows] for name, values in self.inputs.items()},
+                    fields=self.fields,
                 ),
             )
 
@@ -71,6 +91,14 @@ class Batch:
             return ends[0] - ends[1]
         vectors = self.cells.index_select(0, links.structures)
         return ends[0] - ends[1] + (links.shifts[..., None] * vectors).sum(1)
+
+
+def transformed(of: Field, values: Tensor, matrices: Tensor) -> Tensor:
+    """A batch's values of a field, once `Batch.transformed` has applied these matrices."""
+    if of.is_invariant:
+        return values
+    action = of.action(matrices, lambda array: constant(array, matrices))
+    return (values.reshape(len(values), -1, of.width) @ action.mT).view(values.shape)
 
 
 class Batcher:
@@ -88,9 +116,18 @@ class Batcher:
         self._tables: list[Tensor] = []
         self._links: NeighbourServer | None = None
         self._cells: Tensor | None = None
+        self._order: Tensor | None = None
+        self._inputs = {
+            of: torch.tensor(values, device=device)
+            if of.classes
+            else torch.tensor(displacements(of, structures, values), dtype=dtype, device=device)
+            for of, values in structures.inputs.items()
+        }
+        self.structures, self.points = len(structures), len(structures.elements)
         if isinstance(wiring, NearestNeighbours):
             graph = graph_of(structures, wiring, device)
             structures, self._tables = graph.structures, [t.to(device) for t in graph.tables]
+            self._order = torch.tensor(graph.order, device=device)
         elif wiring and not (wiring.all_pairs_will_do and structures.are_small_molecules):
             table = NeighbourTable.of(structures, wiring.cutoff)
             structures, self._links = table.structures, NeighbourServer(table, device)
@@ -135,6 +172,23 @@ class Batcher:
             tables = [table.index_select(0, rows).long() for table in self._tables]
             links = self._links.serve(rows, order[chosen]) if self._links else None
             cells = None if self._cells is None else self._cells[rows]
+            # Indexing, since Apple's GPUs have no `take`.
+            species = self._species.index_select(0, points.flatten()).view(points.shape)
+            points = points if self._order is None else self._order[points]
+            inputs = {
+                of.name: values[points if of.per_point else rows]
+                for of, values in self._inputs.items()
+            }
             yield Batch(
-                rows, self._species.take(points), positions, real, sizes, tables, links, cells
+                rows,
+                species,
+                positions,
+                real,
+                sizes,
+                tables,
+                links,
+                cells,
+                points,
+                inputs,
+                tuple(self._inputs),
             )

@@ -43,6 +43,8 @@ class Family(Options):
     """Whether its equivariant variant under SO3 is another model than under O3."""
     takes_cells: ClassVar[bool] = False
     """Whether its networks ask for a `Radius` and so see periodic images."""
+    takes_fields: ClassVar[bool] = False
+    """Whether its networks read `shape.inputs`, and give vectors, tensors and per-point outputs."""
     recipe_defaults: ClassVar[Mapping[str, Any]] = {}
     """The `training` options that suit it, where they are not the usual ones."""
 

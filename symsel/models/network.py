@@ -3,16 +3,54 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
+from symsel.core.fields import Field
+from symsel.core.irreps import SCALAR
 from symsel.data.wiring import NearestNeighbours, Radius
 from symsel.models.batches import Batch
+from symsel.models.constants import constant
+
+
+class EquivariantHead(nn.Module):
+    """A last layer that weighs the channels of each irrep alike in all its components.
+
+    It reads features as `Head.equivariant` lays them out, and shows itself as one ordinary matrix.
+    """
+
+    def __init__(self, output: Field, channels: int, generator: torch.Generator | None) -> None:
+        super().__init__()
+        self.blocks, self.out_features = output.blocks, output.width
+        self.weights = nn.ParameterList(
+            torch.randn(block.shape[1], channels, generator=generator) * channels**-0.5
+            for block in self.blocks.values()
+        )
+        if SCALAR in self.blocks:
+            self.scalar_bias = nn.Parameter(torch.zeros(self.blocks[SCALAR].shape[1]))
+
+    @property
+    def weight(self) -> Tensor:
+        parts = [
+            torch.einsum("kcm,...cd->...kmd", constant(block, weight), weight).flatten(-2)
+            for block, weight in zip(self.blocks.values(), self.weights, strict=True)
+        ]
+        return torch.cat(parts, dim=-1)
+
+    @property
+    def bias(self) -> Tensor:
+        if SCALAR not in self.blocks:
+            return self.weights[0].new_zeros(*self.weights[0].shape[:-2], self.out_features)
+        return self.scalar_bias @ constant(self.blocks[SCALAR][..., 0].T, self.scalar_bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.linear(features, self.weight, self.bias)
 
 
 class Network(nn.Module, ABC):
-    """Pools over points, then ends in one linear layer."""
+    """Gives features for each structure or each point, and ends in one linear layer."""
 
-    head: nn.Linear
+    head: nn.Linear | EquivariantHead
     wiring: NearestNeighbours | Radius | None = None
     """The neighbours that its batches must carry."""
     takes_weight_copies: ClassVar[bool] = False
@@ -23,7 +61,7 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def features(self, batch: Batch) -> Tensor:
-        """(structures, d) The input of the head."""
+        """The input of the head: (structures, d), or (structures, points, d) for each point."""
 
     @abstractmethod
     def hidden_matrices(self) -> list[nn.Parameter]:
@@ -37,8 +75,9 @@ class Network(nn.Module, ABC):
         return len(batch.rows)
 
     def forward(self, batch: Batch) -> Tensor:
-        """(structures, k)"""
-        features = self.features(batch)
-        if self.head.weight.ndim == 2:
+        """(structures, outputs), or (structures, points, outputs)."""
+        features, weight = self.features(batch), self.head.weight
+        if weight.ndim == 2:
             return self.head(features)
-        return (self.head.weight @ features[..., None])[..., 0] + self.head.bias
+        rows = features.reshape(len(features), -1, features.shape[-1])
+        return (rows @ weight.mT + self.head.bias[:, None]).view(*features.shape[:-1], -1)

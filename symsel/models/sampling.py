@@ -3,13 +3,14 @@
 They are worked out once a cloud, in float64, and stay valid when the cloud is rotated.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from torch import Tensor
 
@@ -25,6 +26,8 @@ TIE = 1e-6
 class SampledClouds:
     structures: Structures
     """Centred, with the sampled points first, so that each coarser level is a prefix."""
+    order: NDArray[np.int64]
+    """(points,) Where each of those points was before."""
     tables: list[Tensor]
     """For each search, `(structures, queries, neighbours + 1)`, nearest first.
 
@@ -111,7 +114,7 @@ def build_graph(
     if (structures.sizes != wiring.points).any():
         raise ValueError(f"this network takes clouds of {wiring.points:,} points")
     clouds = torch.from_numpy(structures.centred().positions).view(len(structures), -1, 3)
-    elements = torch.tensor(structures.elements).view(len(structures), -1)
+    places = torch.arange(len(structures.elements)).view(len(structures), -1)
     index_type = torch.int16 if wiring.points < 2**15 else torch.int32
     tables = [
         torch.empty(len(clouds), search.queries, search.neighbours + 1, dtype=index_type)
@@ -123,13 +126,14 @@ def build_graph(
         radii = points.norm(dim=2).amax(1).clamp(min=torch.finfo(points.dtype).tiny)
         order = _sampled_first(points / radii[:, None, None], wiring.sampled, backend)
         points = points.take_along_dim(order[..., None], 1)
-        clouds[chunk], elements[chunk] = points, elements[chunk].gather(1, order.cpu())
+        clouds[chunk], places[chunk] = points, places[chunk].gather(1, order.cpu())
         for table, search in zip(tables, wiring.searches, strict=True):
             table[chunk] = _table(points / radii[:, None, None], search, backend)
-    ordered = replace(
-        structures, positions=clouds.flatten(0, 1).numpy(), elements=elements.flatten().numpy()
+    before = places.flatten().numpy()
+    ordered = Structures(
+        structures.ids, structures.sizes, structures.elements[before], clouds.flatten(0, 1).numpy()
     )
-    return SampledClouds(ordered, tables)
+    return SampledClouds(ordered, before, tables)
 
 
 def _sampled_first(clouds: Tensor, count: int, backend: Backend) -> Tensor:

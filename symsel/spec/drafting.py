@@ -77,7 +77,9 @@ def _target_line(target: Target, asked: Values, is_cloud: bool) -> str:
     options = {key: value for key, value in asked.items() if key != "name"}
     remark = f"{len(target.classes)} classes"
     if not target.classes:
-        options |= {"unit": target.unit} | ({} if is_cloud else {"extensive": target.extensive})
+        options |= {"unit": target.unit} | (
+            {} if is_cloud else {"extensive": bool(target.extensive)}
+        )
         kind = "a sum over atoms" if target.extensive else "a mean over atoms"
         remark = "; ".join([kind] * (not is_cloud) + ["fill in the unit"] * (not target.unit))
     entry = f"{_yaml(target.name)}: {_yaml(options)}" if options else _yaml(target.name)

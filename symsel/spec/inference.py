@@ -14,7 +14,7 @@ from symsel.data.contents import Contents
 from symsel.data.remarks import looks_like_class_numbers
 from symsel.data.splitting.relations import usual_blocks
 from symsel.data.splitting.trajectories import Motion
-from symsel.data.targets import ENERGY, TargetOptions, interpret, unlabelled
+from symsel.data.targets import ENERGY, TargetOptions
 
 Values = dict[str, Any]
 
@@ -50,11 +50,7 @@ def guess_split(contents: Contents) -> Values:
         return {}
     split: Values = dict(SAMPLE_SPLIT) if total > LARGE else {}
     split |= {"val": 0.2, "test": 0.2} if 10 <= total < SMALL else {}
-    for target in (
-        target
-        for target in contents.labels
-        if not (target.classes or target.per_point or target.shape)
-    ):
+    for target in (target for target in contents.columns if not target.classes):
         values = contents.labels[target]
         if split_called(str(values[0])) and len(set(values.tolist())) > 1:
             return {"split": {"given": target.name}}
@@ -68,21 +64,19 @@ def guess_split(contents: Contents) -> Values:
 
 def _usable_keys(contents: Contents) -> Iterator[tuple[str, bool]]:
     """Each with whether some structures lack it."""
-    for target, values in contents.labels.items():
-        if target.per_point or values.ndim > 1:
-            continue
+    for target in contents.columns:
         try:
-            interpreted, labels = interpret(target, values, TargetOptions(name=target.name))
+            interpreted, labels = contents.field(TargetOptions(name=target.name))
         except InputError:
             continue
-        missing = unlabelled(interpreted, labels)
+        missing = interpreted.is_missing(labels)
         if missing.mean() < 0.5 and np.ptp(labels[~missing]) > 0:
             yield target.name, bool(missing.any())
 
 
 def _task(contents: Contents, name: str) -> Values:
-    if (target := contents.target(name)) and re.search(r"(?i)class|label|categ|^is_", name):
-        interpreted, labels = interpret(target, contents.labels[target], TargetOptions(name=name))
+    if contents.target(name) and re.search(r"(?i)class|label|categ|^is_", name):
+        interpreted, labels = contents.field(TargetOptions(name=name))
         if not interpreted.classes and looks_like_class_numbers(labels[np.isfinite(labels)]):
             return {"task": "classification"}
     return {}

@@ -117,6 +117,16 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     if family:
         if shape and shape.periodic and not family.takes_cells:
             document.add_error(("model", "family"), "cannot take periodic structures, as these are")
+        typed = (
+            shape
+            and dataset
+            and any(each.shape.has_fields for each in dataset.summary.tasks.values())
+        )
+        if typed and not family.takes_fields:
+            document.add_error(
+                ("model", "family"),
+                "takes no inputs, and gives only scalars or classes for each structure",
+            )
         supported = [group for group in groups if group.name in family.groups]
         for key, problem in family.errors(supported, shape):
             document.add_error(("model", *key), problem)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from symsel.core.errors import InputError, find_name, suggest
 from symsel.core.fields import Target
 from symsel.core.prose import listing
+from symsel.data.domain import Domain
 from symsel.data.problem import DataShape
 from symsel.data.scaling import Scaling
 from symsel.models.family import Variant
@@ -140,9 +141,7 @@ class Design(StoredRecord):
     shape: DataShape
     scaling: Scaling | None
     batch_size: int
-    trained_elements: tuple[int, ...]
-    unit_radius: bool
-    """Whether its clouds were each scaled to radius 1."""
+    domain: Domain
 
 
 class Stamp(StoredRecord):

@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from symsel.core.errors import StepError
+from symsel.core.fields import NO_CLASS
 from symsel.core.splits import SplitName
 from symsel.data.problem import Problem
 from symsel.models.batches import Batcher
 from symsel.training.augmentation import augmented
 from symsel.training.checkpoint import History, Position, restore, snapshot
-from symsel.training.model import Model, pooled_features
+from symsel.training.model import Model, features_of
 from symsel.training.stepper import Stepper
 from symsel.training.trial import Trial
 
@@ -47,7 +48,12 @@ def train(
     network, recipe = model.network.to(device), run.recipe
     batcher, val_batcher = (model.batcher(problem.structures[split]) for split in ("train", "val"))
     targets, val_targets = _targets(model, problem, "train"), _targets(model, problem, "val")
-    steps = math.ceil(len(targets) / recipe.batch_size)
+    steps = math.ceil(batcher.structures / recipe.batch_size)
+    if model.scaling and model.scaling.additive:
+        # A bias counts once for a structure, however large, so an extensive target has none.
+        for name, weight in network.head.named_parameters():
+            if name.endswith("bias"):
+                weight.requires_grad_(False).zero_()
     stepper = Stepper(network, recipe, steps_per_epoch=steps)
     # Separate streams give every variant the same batches, augmented or not.
     streams = order_rng, move_rng = np.random.default_rng(run.seed).spawn(2)
@@ -66,9 +72,11 @@ def train(
         network.train()
         position.streams = [stream.bit_generator.state for stream in streams]
         batches = batcher.shuffled(recipe.batch_size, order_rng)
-        moved = augmented(batches, run, move_rng, examples=len(targets), device=device)
-        for batch in islice(moved, stepper.steps_taken - epoch * steps, None):
-            position.epoch_loss += stepper.step(batch, targets[batch.rows])
+        moved = augmented(
+            batches, problem.target, targets, run, move_rng, structures=batcher.structures
+        )
+        for batch, labels in islice(moved, stepper.steps_taken - epoch * steps, None):
+            position.epoch_loss += stepper.step(batch, labels)
             on_step(stepper.steps_taken / stepper.total_steps)
             if (elapsed := time.perf_counter() - saved) >= interval:
                 history.seconds += elapsed
@@ -82,17 +90,23 @@ def train(
             raise StepError(f"diverged in epoch {epoch + 1}; lower training.learning_rate")
     history.seconds += time.perf_counter() - saved
     history.cpu_seconds = time.process_time() - cpu_start
+    network.head.requires_grad_()
     return model, history
 
 
 @torch.no_grad()
 def _error(model: Model, batcher: Batcher, targets: Tensor) -> float:
-    outputs = model.network.head(pooled_features(model.network, batcher, model.batch_size))
+    """The error rate, or the mean absolute error; for vectors and tensors, the mean distance."""
+    outputs = model.network.head(features_of(model.network, batcher, model.batch_size))
     if not outputs.isfinite().all():
         return math.nan
-    if model.scaling:
-        return (outputs - targets).abs().mean().item() * model.scaling.spread
-    return (outputs.argmax(1) != targets).sum().item() / len(outputs)
+    if not model.scaling:
+        return ((outputs.argmax(1) != targets) & (targets != NO_CLASS)).sum().item() / (
+            targets != NO_CLASS
+        ).sum().item()
+    errors = outputs - targets
+    sizes = errors.abs() if model.scaling.target.is_invariant else errors.norm(dim=1)
+    return sizes.nanmean().item() * model.scaling.spread
 
 
 def _targets(model: Model, problem: Problem, split: SplitName) -> Tensor:
@@ -100,4 +114,5 @@ def _targets(model: Model, problem: Problem, split: SplitName) -> Tensor:
     if model.scaling is None:
         return torch.tensor(labels, dtype=torch.int64, device=device)
     standard = model.scaling.standardise(problem.structures[split], labels)
-    return torch.tensor(standard[:, None], dtype=torch.float32, device=device)
+    standard[problem.target.is_missing(labels)] = np.nan
+    return torch.tensor(standard, dtype=torch.float32, device=device)

@@ -12,29 +12,32 @@ from torch import Tensor
 from symsel.core.outcome import Head, Outcome, Split
 from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
-from symsel.data.problem import Problem
+from symsel.data.neighbours import fragments
+from symsel.data.problem import DataShape, Problem
 from symsel.data.scaling import Scaling
+from symsel.data.wiring import Radius
 from symsel.models.batches import Batcher
-from symsel.models.network import Network
+from symsel.models.network import EquivariantHead, Network
 from symsel.training.processor import fast_products
 from symsel.training.trial import Trial
 
+Array = NDArray[np.float64]
 WITHOUT_GRADIENTS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     network: Network
-    elements: tuple[int, ...]
+    shape: DataShape
     scaling: Scaling | None
     """None for classes."""
     batch_size: int
 
     @classmethod
-    def fresh(cls, run: Trial, problem: Problem, *, seed: int) -> "Model":
-        network = run.family.build(run.variant, problem.shape, seed=seed)
-        scaling = problem.scaling(per_element=run.recipe.baseline == "per-element")
-        return cls(network, problem.shape.elements, scaling, run.recipe.batch_size)
+    def fresh(cls, trial: Trial, problem: Problem, *, seed: int) -> "Model":
+        network = trial.family.build(trial.variant, problem.shape, seed=seed)
+        scaling = problem.scaling(per_element=trial.recipe.baseline == "per-element")
+        return cls(network, problem.shape, scaling, trial.recipe.batch_size)
 
     def with_weights(self, file: Path) -> "Model":
         self.network.load_state_dict(load_file(file))
@@ -44,59 +47,87 @@ class Model:
     def head(self) -> Head:
         """The last layer, in the target's unit."""
         layer, spread = self.network.head, self.scaling.spread if self.scaling else 1.0
-        return Head(_as_array(layer.weight) * spread, _as_array(layer.bias) * spread)
+        weight, bias = (_as_array(part) * spread for part in (layer.weight, layer.bias))
+        return Head(weight, bias, equivariant=isinstance(layer, EquivariantHead))
+
+    @property
+    def reach(self) -> float:
+        """Atoms farther apart than this do not interact, even where a network has no cut-off."""
+        wiring, shape = self.network.wiring, self.shape
+        return (
+            wiring.cutoff
+            if isinstance(wiring, Radius)
+            else 2 * max(shape.spacing.cutoff, shape.radius)
+        )
 
     def batcher(self, structures: Structures) -> Batcher:
         weight, wiring = self.network.head.weight, self.network.wiring
         return Batcher(
-            structures, self.elements, wiring=wiring, device=weight.device, dtype=weight.dtype
+            structures, self.shape.elements, wiring=wiring, device=weight.device, dtype=weight.dtype
         )
 
-    def features(self, structures: Structures) -> NDArray[np.float64]:
-        """(structures, d) The input of the last layer."""
-        return _as_array(pooled_features(self.network, self.batcher(structures), self.batch_size))
-
-    def predict(self, structures: Structures) -> NDArray[np.float64]:
-        """Values as (structures, 1), or logits as (structures, classes)."""
-        return self.head(self.features(structures)) + self._offset(structures)
+    def predict(self, structures: Structures) -> Array:
+        """(rows, width) Values or logits, for each structure or for each point in its order."""
+        features, offset = self._features_and_offset(structures)
+        return self.head(features) + offset
 
     def outcome(self, problem: Problem) -> Outcome:
         train, val, test = (self.split(problem, name) for name in SPLITS)
         return Outcome(train, val, test, self.head, problem.target)
 
     def split(self, problem: Problem, name: str) -> Split:
-        structures = problem.structures[name]
-        features, offset = self.features(structures), self._offset(structures)
-        outputs = self.head(features) + offset
-        return Split(
-            ids=structures.ids,
-            targets=problem.labels[name],
-            outputs=outputs,
-            features=features,
-            offset=offset,
-            groups=problem.groups.get(name),
-        )
+        features, offset = self._features_and_offset(problem.structures[name])
+        return problem.split(name, self.head(features) + offset, offset, features)
 
-    def _offset(self, structures: Structures) -> NDArray[np.float64]:
-        if self.scaling is None:
-            return np.zeros((len(structures), self.network.head.out_features))
-        return self.scaling.baseline(structures)[:, None]
+    def _features_and_offset(self, structures: Structures) -> tuple[Array, Array]:
+        scaling = self.scaling
+        if scaling and scaling.additive and (scaling.isolated or not self.network.wiring):
+            return self._summed_over_fragments(structures, scaling)
+        features = self._features(structures)
+        classes = np.zeros((len(features), self.network.head.out_features))
+        return features, scaling.baseline(structures) if scaling else classes
+
+    def _summed_over_fragments(
+        self, structures: Structures, scaling: Scaling
+    ) -> tuple[Array, Array]:
+        """So distant fragments add up in any network, and a given lone atom comes out as given."""
+        parts, rows, alone = fragments(structures, self.reach)
+        firsts = parts.elements[parts.starts]
+        given = np.isin(firsts, list(scaling.isolated)) & alone
+        for of, values in parts.inputs.items():  # A charged atom is not the one that was given.
+            own = values[parts.starts] if of.per_point else values
+            given &= ~own.reshape(len(parts), -1).any(axis=1)
+        features = np.zeros((len(structures), self.network.head.weight.shape[1]))
+        offset = np.zeros((len(structures), scaling.target.width))
+        np.add.at(
+            offset[:, 0], rows[given], [scaling.isolated[each] for each in firsts[given].tolist()]
+        )
+        if not given.all():
+            rest = parts.select(np.flatnonzero(~given)) if given.any() else parts
+            np.add.at(features, rows[~given], self._features(rest))
+            np.add.at(offset, rows[~given], scaling.baseline(rest))
+        return features, offset
+
+    def _features(self, structures: Structures) -> Array:
+        return _as_array(features_of(self.network, self.batcher(structures), self.batch_size))
 
 
 @torch.no_grad()
 @fast_products()
-def pooled_features(network: Network, batcher: Batcher, batch_size: int) -> Tensor:
-    """The features of a whole split, in its own order."""
+def features_of(network: Network, batcher: Batcher, batch_size: int) -> Tensor:
+    """The features of a whole split's structures or points, in the split's own order."""
     network.eval()
+    places, pieces, count = [], [], batcher.structures
     # With no gradients to keep, larger batches fit, and they have less overhead.
-    batches = batcher.by_size(WITHOUT_GRADIENTS * batch_size)
-    parts = (
-        part for batch in batches for _, part in batch.parts(network.structures_at_once(batch))
-    )
-    pairs = [(part.rows, network.features(part)) for part in parts]
-    rows, features = (torch.cat(parts) for parts in zip(*pairs, strict=True))
-    return features[rows.argsort()]
+    for batch in batcher.by_size(WITHOUT_GRADIENTS * batch_size):
+        for _, part in batch.parts(network.structures_at_once(batch)):
+            features, rows = network.features(part), part.rows
+            if features.ndim == 3:  # Padding sorts after every point.
+                count, rows = batcher.points, torch.where(part.real, part.points, batcher.points)
+            places.append(rows.flatten())
+            pieces.append(features.flatten(0, -2))
+    return torch.cat(pieces)[torch.cat(places).argsort()[:count]]
 
 
-def _as_array(tensor: Tensor) -> NDArray[np.float64]:
+def _as_array(tensor: Tensor) -> Array:
     return tensor.detach().cpu().numpy().astype(np.float64)

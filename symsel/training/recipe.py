@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from symsel.core.options import Count, Names, Number, Options, Positive
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same recipe would train another model, so that runs are redone."""
 
 

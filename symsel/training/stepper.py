@@ -2,24 +2,27 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from symsel.core.fields import NO_CLASS
 from symsel.models.batches import Batch
 from symsel.models.network import Network
 from symsel.training.muon import Muon
 from symsel.training.processor import fast_products
 from symsel.training.recipe import Recipe
 
-REGRESSION_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "huber": partial(functional.smooth_l1_loss, beta=0.1),
-    "l1": functional.l1_loss,
-    "l2": functional.mse_loss,
+REGRESSION_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "huber": lambda sizes: functional.smooth_l1_loss(
+        sizes, torch.zeros_like(sizes), reduction="none", beta=0.1
+    ),
+    "l1": lambda sizes: sizes,
+    "l2": torch.square,
 }
+"""Of the size of an error, which no rotation changes."""
 BETAS_BESIDE_MUON = (0.9, 0.99)
 
 
@@ -30,15 +33,20 @@ class Stepper:
         self.optimisers = _optimisers(network, recipe)
 
     def step(self, batch: Batch, targets: Tensor) -> Tensor:
-        """Learn from a batch of standard values or class indices. The loss stays on the device."""
+        """Learn from a batch of standard values or class indices, for each structure or each point.
+
+        NaN and `NO_CLASS` are missing labels. The loss stays on the device.
+        """
         if self.steps_taken == 0:
             self.network.calibrate(batch)
         regression = targets.is_floating_point()
-        measure = REGRESSION_LOSSES[self.recipe.loss] if regression else functional.cross_entropy
+        labelled = targets[..., 0].isfinite() if regression else targets != NO_CLASS
+        labelled = labelled & batch.real if labelled.ndim == 2 else labelled
+        shares = labelled / labelled.sum().clamp(min=1)
         loss = targets.new_zeros((), dtype=self.network.head.weight.dtype)
         with fast_products():
             for rows, part in batch.parts(self.network.structures_at_once(batch)):
-                share = measure(self.network(part), targets[rows]) * (len(part.rows) / len(targets))
+                share = (self._losses(self.network(part), targets[rows]) * shares[rows]).sum()
                 share.backward()
                 loss += share.detach()
         if self.recipe.clip:
@@ -50,6 +58,13 @@ class Stepper:
             optimiser.zero_grad()
         self.steps_taken += 1
         return loss
+
+    def _losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """One for each structure or point. Those of missing labels are finite, and not counted."""
+        if not targets.is_floating_point():
+            return -outputs.log_softmax(-1).gather(-1, targets.clamp(min=0)[..., None])[..., 0]
+        sizes = (outputs - targets.nan_to_num()).norm(dim=-1) / math.sqrt(targets.shape[-1])
+        return REGRESSION_LOSSES[self.recipe.loss](sizes)
 
     @property
     def learning_rate(self) -> float:

@@ -9,15 +9,20 @@ from symsel.models.batches import Batcher
 from tests.samples import ELEMENTS, gyration, molecules
 
 
+def fit(structures, labels, *, extensive, elements=ELEMENTS, isolated=None):
+    target = Target("y", extensive=extensive)
+    return Scaling.fit(target, structures, labels, elements=elements, isolated=isolated)
+
+
 @pytest.mark.parametrize("extensive", [True, False])
-def test_the_baseline_recovers_per_element_values_under_a_large_offset(extensive):
+def test_the_baseline_recovers_per_element_values(extensive):
     def labels(structures):
         total = structures.composition(ELEMENTS) @ [-13.6, -1029.9, -2042.6]
-        return (total if extensive else total / structures.sizes) - 97_000
+        return total if extensive else total / structures.sizes - 97_000
 
     seen, unseen = molecules(50), molecules(50, seed=1)
-    scaling = Scaling.fit(seen, labels(seen), elements=ELEMENTS, extensive=extensive)
-    assert scaling.baseline(unseen) == pytest.approx(labels(unseen), abs=1e-7, rel=0)
+    baseline = fit(seen, labels(seen), extensive=extensive).baseline(unseen)
+    assert baseline[:, 0] == pytest.approx(labels(unseen), abs=1e-7, rel=0)
 
 
 @pytest.mark.parametrize("extensive", [True, False])
@@ -25,13 +30,23 @@ def test_standard_values_ignore_unit_and_zero_even_with_an_unseen_element(extens
     structures = molecules(50)
 
     def standard(labels):
-        scaling = Scaling.fit(structures, labels, elements=(*ELEMENTS, 9), extensive=extensive)
-        assert abs(scaling.per_element[-1]) < 1e-9
+        scaling = fit(structures, labels, elements=(*ELEMENTS, 9), extensive=extensive)
         return scaling.standardise(structures, labels)
 
-    values = standard(gyration(structures))
-    assert (values.mean(), values.std()) == pytest.approx((0, 1))
-    assert standard(3 * gyration(structures) - 97_000) == pytest.approx(values, abs=1e-8)
+    values, zero = standard(gyration(structures)), 97_000 * structures.sizes**extensive
+    assert np.mean(values**2) == pytest.approx(1)
+    assert standard(3 * gyration(structures) - zero) == pytest.approx(values, abs=1e-8)
+
+
+@pytest.mark.parametrize("extensive", [True, False])
+def test_a_far_label_moves_neither_the_baseline_nor_the_spread(extensive):
+    structures = molecules(200)
+    labels = np.where(np.arange(200) == 7, -300, gyration(structures))
+    clean, spoilt = (
+        fit(structures, y, extensive=extensive) for y in (gyration(structures), labels)
+    )
+    assert spoilt.spread == pytest.approx(clean.spread, rel=0.02)
+    assert spoilt.baseline(structures) == pytest.approx(clean.baseline(structures), abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -55,10 +70,11 @@ def test_isolated_atoms_settle_what_the_labels_cannot():
     structures = molecules(50)
     labels = structures.composition(ELEMENTS) @ [-13.6, -1029.9, -2042.6] + gyration(structures)
     free, given = (
-        Scaling.fit(structures, labels, elements=(*ELEMENTS, 9), extensive=True, isolated=isolated)
+        fit(structures, labels, elements=(*ELEMENTS, 9), extensive=True, isolated=isolated)
         for isolated in ({}, {1: -12.0, 9: -2713.5})
     )
-    assert given.per_element == pytest.approx([*free.per_element[:3], -2713.5])
+    assert np.array(given.per_element[:3]) == pytest.approx(np.array(free.per_element[:3]))
+    assert (len(free.undetermined), len(given.undetermined)) == (1, 0)
 
 
 def test_an_epoch_serves_each_structure_once_with_little_padding():

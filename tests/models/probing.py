@@ -6,7 +6,7 @@ import numpy as np
 
 from symsel.data.problem import DataShape
 from symsel.symmetry.groups import GROUPS
-from symsel.training.model import Model, pooled_features
+from symsel.training.model import Model, features_of
 
 
 def cloud_shape(points, outputs=5):
@@ -14,15 +14,12 @@ def cloud_shape(points, outputs=5):
 
 
 def batcher(network, structures, elements=None):
-    return Model(network, elements or tuple(sorted(structures.present)), None, 64).batcher(
-        structures
-    )
+    shape = DataShape(elements or tuple(sorted(structures.present)), False, 1)
+    return Model(network, shape, None, 64).batcher(structures)
 
 
 def outputs(network, structures, elements=None):
-    values = network.head(
-        pooled_features(network, batcher(network, structures, elements), 64)
-    ).detach()
+    values = network.head(features_of(network, batcher(network, structures, elements), 64)).detach()
     assert values.isfinite().all()
     return values
 

@@ -78,9 +78,13 @@ def test_no_held_out_label_reaches_the_model(planned):
 
 def test_another_unit_and_zero_give_the_same_model(planned):
     run, problem = planned("equivariant")
-    labels = {split: 1000 * values - 97_000 for split, values in problem.labels.items()}
+    # The zero of an extensive target is one for each atom.
+    zeros = {split: 97_000 * each.sizes for split, each in problem.structures.items()}
+    labels = {split: 1000 * values - zeros[split] for split, values in problem.labels.items()}
     converted = predictions(run, replace(problem, labels=labels))
-    assert (converted + 97_000) / 1000 == pytest.approx(predictions(run, problem), abs=1e-6)
+    assert (converted + zeros["test"][:, None]) / 1000 == pytest.approx(
+        predictions(run, problem), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,10 @@ def test_the_papers_moves_turn_each_batch_as_one_and_a_shift_is_not_seen(planned
         "invariant", "training.augmented=invariant", "training.augment_per=batch"
     )
     still = list(Batcher(problem.structures["train"], ELEMENTS).by_size(20))
-    moved = augmented(still, run, np.random.default_rng(0), examples=120, device="cpu")
+    labels, rng = torch.zeros(120, 1), np.random.default_rng(0)
+    moved = [
+        batch for batch, _ in augmented(still, problem.target, labels, run, rng, structures=120)
+    ]
     pairs = [
         (a.positions.flatten(0, 1), b.positions.flatten(0, 1))
         for a, b in zip(still, moved, strict=True)

@@ -1,6 +1,7 @@
 """The data set that a spec gets when it gives a `path` and no name."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -11,12 +12,13 @@ from numpy.typing import NDArray
 
 from symsel.core.errors import InputError, SpecError, find_name
 from symsel.core.fields import Target
-from symsel.core.numerals import are_numbers, to_text
+from symsel.core.numerals import to_text
 from symsel.core.options import SpecPath
 from symsel.core.prose import first_few, plural
 from symsel.core.splits import rows_by_split, set_name_of, splits_called
-from symsel.data.contents import Contents
+from symsel.data.contents import POINT_NUMBER, Contents
 from symsel.data.dataset import Dataset
+from symsel.data.files.clouds import prepared_clouds
 from symsel.data.files.formats import ReadOptions, class_listings
 from symsel.data.files.isolated import isolated_atoms, lone_values
 from symsel.data.files.joining import Join, join, table_beside
@@ -31,15 +33,11 @@ from symsel.data.files.locations import (
     with_own_ids,
 )
 from symsel.data.files.reading import Reading, read_files
-from symsel.data.files.shapes import of_unit_radius, points_of_one_size
 from symsel.data.files.sources import find_files
 from symsel.data.files.tables import CsvTable
 from symsel.data.files.unused import unused_notes
 from symsel.data.problem import Problem
-from symsel.data.targets import interpret, unlabelled
-
-UNLIKE_SIZES = 4
-"""The ratio of large to small radii past which shapes are taken to come in units of their own."""
+from symsel.data.targets import FieldOptions, TargetOptions
 
 Mask = NDArray[np.bool_]
 
@@ -136,7 +134,7 @@ class Files(Dataset, ReadOptions):
         return list(filter(None, map(contents.target, names or contents.keys)))
 
     def _other_keys(self, contents: Contents) -> list[Target]:
-        names = [self.split.given, self.findings.split_key]
+        names = [self.split.given, self.findings.split_key, *(each.name for each in self.inputs)]
         return list(filter(None, map(contents.target, filter(None, names))))
 
     def _read_files(self) -> tuple[Reading, Splits]:
@@ -204,6 +202,7 @@ class Files(Dataset, ReadOptions):
         if self.id and self.row_order:
             raise SpecError(("row_order",), "cannot go with 'id'; keep one of the two")
         asked = [target.name for target in self.targets or ()]
+        asked += [each.name for each in self.inputs if each.name != POINT_NUMBER]
         asked += filter(None, [self.split.by, self.split.given])
         file = self.labels
         # Targets that the structures hold themselves are not overruled by a table unasked.
@@ -244,50 +243,38 @@ class Files(Dataset, ReadOptions):
         labelled = np.ones(len(lone), dtype=bool)
         if self.skip_unlabelled and not self.targets:
             raise SpecError(("targets",), "is required with 'skip_unlabelled'")
-        for options in (self.targets or ()) if self.skip_unlabelled else ():
-            if target := whole.target(options.name):
-                missing = unlabelled(*interpret(target, whole.labels[target], options))
-                labelled &= ~missing
+        for target, values in _fields(whole, self.targets or ()) if self.skip_unlabelled else ():
+            labelled &= target.per_point or ~target.is_missing(values)
         if skipped := int((~labelled & ~lone).sum()):
             notes.append(f"{plural(skipped, 'structure')} with a missing target: left out.")
         return labelled
 
-    def _prepared(self, contents: Contents, rest: Mask, notes: list[str]) -> Contents:
+    def _prepared(self, contents: Contents, deciding: Mask, notes: list[str]) -> Contents:
         """Clouds get one size, and perhaps one radius. No test set has a say in either."""
-        clouds = contents.structures
-        if not clouds.is_cloud:
+        if not contents.structures.is_cloud:
             if self.points or self.rescale:
                 raise SpecError(("points" if self.points else "rescale",), "is for shapes only")
             return contents
-        count = self.points or int(np.median(clouds.sizes[rest]))
-        if short := int((clouds.sizes < count).sum()):
-            notes.append(f"Each shape has {count:,} points; {short:,} had fewer, and repeat some.")
-        if (clouds.sizes != count).any():
-            points, rows = points_of_one_size(clouds, count), np.arange(len(clouds))
-            clouds = clouds.regrouped(rows, points, np.full(len(rows), count))
-            labels = {k: v[points] if k.per_point else v for k, v in contents.labels.items()}
-            contents = replace(contents, structures=clouds, labels=labels)
-            self.findings.options["points"] = count
-        rescale = self.rescale
-        if rescale is None:
-            small, large = np.quantile(clouds.radii()[rest], [0.1, 0.9])
-            if rescale := large > UNLIKE_SIZES * small and self._only_classes(contents):
-                self.findings.options["rescale"] = True
-                notes.append(
-                    f"The shapes differ {large / small:,.0f}-fold in size, so each is scaled to "
-                    "radius 1; 'rescale: false' keeps their sizes."
-                )
-        return replace(contents, structures=of_unit_radius(clouds)) if rescale else contents
+        targets = self.targets or [TargetOptions(name=key.name) for key in self._keys(contents)]
+        prepared, settled = prepared_clouds(
+            contents,
+            targets=[field for field, _ in _fields(contents, targets)],
+            inputs=[field for field, _ in _fields(contents, self.inputs)],
+            points=self.points,
+            rescale=self.rescale,
+            deciding=deciding,
+            notes=notes,
+        )
+        self.findings.options |= settled
+        return prepared
 
-    def _only_classes(self, contents: Contents) -> bool:
-        """A quantity may well depend on a shape's size."""
-        tasks = {options.name: options.task for options in self.targets or ()}
-        for name, task in (tasks or dict.fromkeys(contents.usual or contents.keys)).items():
-            target = contents.target(name)
-            numeric = target and not target.classes and are_numbers(contents.labels[target].ravel())
-            if task == "regression" or (task is None and numeric):
-                return False
-        return True
+
+def _fields(
+    contents: Contents, asked: Sequence[FieldOptions]
+) -> Iterator[tuple[Target, NDArray[Any]]]:
+    for options in asked:
+        with suppress(InputError):  # It is reported later, at its own place in the spec.
+            yield contents.field(options)
 
 
 def _in_tests(splits: Splits) -> Mask:

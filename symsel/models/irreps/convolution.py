@@ -9,11 +9,12 @@ product with the geometry F, and the weights W and coefficients C act on points 
 import math
 
 import torch
-from e3nn import o3
 from torch import Tensor, nn
 
+from symsel.models.constants import constant
 from symsel.models.irreps.blueprint import Path
 from symsel.models.irreps.geometry import Edges, Neighbours
+from symsel.models.irreps.mixing import clebsch_gordan
 
 
 class Convolution(nn.Module):
@@ -23,8 +24,6 @@ class Convolution(nn.Module):
         super().__init__()
         self.path = path
         self.weight = nn.Parameter(torch.randn(radial, channels, generator=generator))
-        # Not a buffer: casting a network to float32 and back would round the coefficients.
-        self._cast: dict[tuple[torch.dtype, torch.device], Tensor] = {}
 
     def forward(self, features: Tensor, edges: Edges) -> Tensor:
         source, harmonic, degree, _ = self.path
@@ -72,12 +71,8 @@ class Convolution(nn.Module):
         return _mix_components(matrix, summed.view(-1, matrix.shape[1], self.weight.shape[-1]))
 
     def _coefficients(self) -> Tensor:
-        kind = self.weight.dtype, self.weight.device
-        if kind not in self._cast:
-            source, harmonic, degree, _ = self.path
-            exact = o3.wigner_3j(source.degree, harmonic, degree, dtype=torch.float64)
-            self._cast[kind] = (exact * math.sqrt(2 * degree + 1)).to(self.weight)
-        return self._cast[kind]
+        source, harmonic, degree, _ = self.path
+        return constant(clebsch_gordan(source.degree, harmonic, degree), self.weight)
 
 
 def _mix_components(matrix: Tensor, features: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, field_validator
 
-from symsel.core.irreps import SCALAR, format_irreps, parse_irreps
+from symsel.core.irreps import PSEUDOVECTOR, SCALAR, VECTOR, Irrep, format_irreps, parse_irreps
 from symsel.core.options import Count, Positive, SpecErrors
 from symsel.data.problem import DataShape
 from symsel.models.family import Family, Variant, cutoff_errors, describe_cutoff
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from symsel.models.network import Network
 
 MLP_EXPANSION = 2
+CHANNELS_FOR_AN_INPUT = 8
 WIDTHS = range(1, 2**16)
 
 
@@ -28,6 +29,7 @@ class IrrepsFamily(Family):
     version = 1
     groups = ("O3", "SO3", "O2", "SO2")
     takes_cells = True
+    takes_fields = True
 
     irreps: str = "32x0e + 32x1o"
     layers: Annotated[Count, Field(le=64)] = 3
@@ -37,7 +39,7 @@ class IrrepsFamily(Family):
     samples: list[Count] | None = None
     """On clouds, the points that each layer keeps."""
     neighbours: list[Count] | None = None
-    """On clouds, the points that each layer hears from."""
+    """On clouds, the neighbours of each point that a layer keeps."""
 
     @field_validator("irreps")
     @classmethod
@@ -53,11 +55,12 @@ class IrrepsFamily(Family):
         for key, counts in (("samples", self.samples), ("neighbours", self.neighbours)):
             if counts is not None and len(counts) != self.layers:
                 yield (key,), f"should have one number for each of the {self.layers} layers"
+                return
             elif counts and shape and not shape.is_cloud:
                 yield (key,), "is for point clouds; in a molecule, 'cutoff' sets the neighbours"
         yield from cutoff_errors(shape, self.cutoff)
         for group in groups:
-            blueprint = self._equivariant(group)
+            blueprint = self._equivariant(group, shape)
             if blueprint.marker and blueprint.marker not in blueprint.irreps:
                 yield ("irreps",), f"needs vectors to hold the axis of {group.name}; add 16x1o"
             reached = blueprint.layers[-1].outputs
@@ -84,7 +87,7 @@ class IrrepsFamily(Family):
                 ((stage.cutoff for stage in reach), ".2g"),
             )
         )
-        return f"{samples} points hear from {neighbours} within {cutoffs}"
+        return f"the layers keep {samples} points, with {neighbours} neighbours within {cutoffs}"
 
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
         from symsel.models.irreps.network import IrrepsNetwork
@@ -93,13 +96,25 @@ class IrrepsFamily(Family):
         return IrrepsNetwork(blueprint, shape, reach=self._reach(shape), seed=seed)
 
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
-        equivariant = self._equivariant(variant.matched_to)
+        equivariant = self._equivariant(variant.matched_to, shape)
         if variant.name == "equivariant":
             return equivariant
         invariant = variant.name == "invariant"
         axis = variant.group.axis if variant.group and invariant else None
         harmonics = 0 if invariant and not axis else equivariant.harmonics
-        scalar = replace(equivariant, coupled=False, harmonics=harmonics, axis=axis)
+        inputs = shape.input_irreps(typed=invariant)
+        outputs = equivariant.outputs if invariant else {}
+        if axis and (outputs or inputs.keys() - {SCALAR}):  # The axis is one more input vector.
+            inputs = dict(sorted((inputs | {VECTOR: inputs.get(VECTOR, 0) + 1}).items()))
+        scalar = replace(
+            equivariant,
+            coupled=False,
+            parity=True,
+            harmonics=harmonics,
+            axis=axis,
+            inputs=inputs,
+            outputs=outputs,
+        )
 
         def match(resized: Callable[[int], Blueprint]) -> Blueprint:
             def excess(width: int) -> int:
@@ -124,16 +139,24 @@ class IrrepsFamily(Family):
             cutoff=self.cutoff,
         )
 
-    def _equivariant(self, group: Group) -> Blueprint:
-        irreps = parse_irreps(self.irreps, parity=group.reflections)
+    def _equivariant(self, group: Group, shape: DataShape | None) -> Blueprint:
+        inputs = shape.input_irreps(parity=group.reflections) if shape else {}
+        # An input needs features of its own irrep, and a pseudoscalar reaches the others via 1e.
+        needed = [*inputs, *[PSEUDOVECTOR] * (Irrep(0, odd=True) in inputs)]
+        asked = parse_irreps(self.irreps, parity=group.reflections)
+        irreps = dict(sorted((dict.fromkeys(needed, CHANNELS_FOR_AN_INPUT) | asked).items()))
+        reach = self._reach(shape) if shape and shape.output.per_point else None
+        blocks = shape.output.blocks if shape and not shape.output.is_invariant else {}
         return Blueprint(
             irreps=irreps,
             harmonics=max(irreps).degree,
             coupled=True,
             parity=group.reflections,
             mlp_width=MLP_EXPANSION * irreps[SCALAR],
-            depth=self.layers,
+            depth=len(reach) if isinstance(reach, tuple) else self.layers,
             radial=self.radial,
             features=self.features,
             axis=group.axis,
+            inputs=inputs,
+            outputs={irrep: block.shape[1] for irrep, block in blocks.items()},
         )

@@ -72,7 +72,7 @@ class Geometry(nn.Module):
     def atomic(
         self, batch: Batch, *, cutoff: float, average_neighbours: float, layers: int
     ) -> list[Edges]:
-        """Each layer's edges. `average_neighbours` is about how many atoms an atom hears from."""
+        """Each layer's edges."""
         links, gain = batch.links, MOLECULE_GAIN / math.sqrt(average_neighbours)
         if links is None:
             return [self._all_pairs(batch, cutoff, gain)] * layers
@@ -135,8 +135,8 @@ class Geometry(nn.Module):
         parts = harmonics.contiguous().split(self.sizes, dim=1)
         return [(part[:, :, None] * radial[:, None]).flatten(1, 2) for part in parts]
 
-    def staged(self, batch: Batch, stages: Sequence[Stage]) -> list[Edges]:
-        """For clouds: each layer's edges."""
+    def staged(self, batch: Batch, stages: Sequence[Stage], *, alike: bool) -> list[Edges]:
+        """For clouds: each layer's edges. `alike` says that all points start with one feature."""
         edges: list[Edges] = []
         axes = batch.positions.permute(2, 0, 1).contiguous()
         for stage, table in zip(stages, batch.tables, strict=True):
@@ -144,8 +144,8 @@ class Geometry(nn.Module):
             firsts = torch.arange(structures, device=table.device)[:, None, None] * search.among
             places = table.clamp(min=0) + firsts
             radial, harmonics = self._neighbourhoods(axes, places, stage)
-            if not edges:
-                # Points start alike, so the senders act as one, whose filter is the sum of theirs.
+            if alike and not edges:
+                # The senders act as one, whose filter is the sum of theirs.
                 moments = (harmonics @ radial.mT).split(self.sizes, dim=1)
                 filters = [matrix.reshape(structures, -1, self.radial) for matrix in moments]
                 edges.append(AllPairs(search.queries, filters))
@@ -161,7 +161,9 @@ class Geometry(nn.Module):
         displacements = senders.view(3, *places.shape) - axes[:, :, : search.queries, None]
         displacements = displacements.flatten(1, 2)
         squares = displacements.square().sum(0)
-        distances = torch.where(squares > 0, squares, stage.cutoff**2).sqrt()
+        # On the way back to more points, one that was kept is its own nearest neighbour.
+        own = stage.cutoff * (1e-6 if search.queries > search.among else 1)
+        distances = torch.where(squares > 0, squares, own**2).sqrt()
         # Weights reach zero at the first point left out, so no tie or swap there can be felt.
         horizon: Tensor | float = stage.cutoff
         if search.neighbours < search.among:

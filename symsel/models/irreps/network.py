@@ -6,37 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from symsel.core.irreps import SCALAR, Irrep
+from symsel.core.irreps import SCALAR, VECTOR, Irrep
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours, Radius
 from symsel.models.batches import Batch
+from symsel.models.inputs import Features, input_features
 from symsel.models.irreps.blueprint import Blueprint, LayerShape
 from symsel.models.irreps.convolution import Convolution
+from symsel.models.irreps.ends import Encoder, Readout
 from symsel.models.irreps.geometry import Edges, Geometry
+from symsel.models.irreps.mixing import Mix, join, normalise
 from symsel.models.irreps.stages import Stage
-from symsel.models.network import Network
-
-Features = dict[Irrep, Tensor]
-"""For each irrep, `(structures, points, components, channels)`."""
-
-
-class Mix(nn.Module):
-    """A linear map of channels, stored as N(0, 1) and scaled by fan-in as e3nn's are."""
-
-    def __init__(
-        self, inputs: int, outputs: int, generator: torch.Generator, *, bias: bool = False
-    ) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(outputs, inputs, generator=generator))
-        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
-        self.scale = inputs**-0.5
-
-    def forward(self, channels: Tensor) -> Tensor:
-        if self.weight.ndim == 2:
-            return functional.linear(channels, self.weight * self.scale, self.bias)
-        mixed = (channels * self.scale).flatten(1, -2) @ self.weight.mT
-        mixed = mixed if self.bias is None else mixed + self.bias[:, None]
-        return mixed.view(*channels.shape[:-1], -1)
+from symsel.models.network import EquivariantHead, Network
 
 
 class Layer(nn.Module):
@@ -60,13 +41,18 @@ class Layer(nn.Module):
             Mix(blueprint.mlp_width, sum(shape.update_sizes), generator, bias=True),
         )
 
-    def forward(self, features: Features, edges: Edges, constants: Features) -> Features:
-        """`constants` are added to what the convolution gives."""
-        convolved = self._convolve(features, edges)
-        convolved |= {irrep: convolved[irrep] + value for irrep, value in constants.items()}
+    def forward(
+        self, features: Features, edges: Edges, own: Features, constants: Features
+    ) -> Features:
+        """The receivers' `own` features and the `constants` are added to the convolution."""
+        convolved = self._convolve(features, edges, own)
+        convolved |= {
+            irrep: convolved[irrep] + value[:, : edges.receivers]
+            for irrep, value in constants.items()
+        }
         return self._update(convolved)
 
-    def _convolve(self, features: Features, edges: Edges) -> Features:
+    def _convolve(self, features: Features, edges: Edges, own: Features) -> Features:
         sources = features | {SCALAR: normalise(features[SCALAR])}
         messages: dict[Irrep, list[Tensor]] = {irrep: [] for irrep in self.shape.outputs}
         for path, convolution in zip(self.shape.paths, self.convolutions, strict=True):
@@ -74,9 +60,9 @@ class Layer(nn.Module):
             messages[path.target].append(message.view(*message.shape[:2], path.target.dim, -1))
         outputs = {}
         for irrep, merge in zip(self.shape.outputs, self.merges, strict=True):
-            merged = merge(_join(messages[irrep]))
+            merged = merge(join(messages[irrep]))
             # The points that a layer keeps are the first of those that it reads.
-            kept = features[irrep][:, : edges.receivers] if irrep in features else None
+            kept = own[irrep][:, : edges.receivers] if irrep in own else None
             outputs[irrep] = merged if kept is None else kept + merged
         return outputs
 
@@ -86,7 +72,7 @@ class Layer(nn.Module):
             directions[irrep], partner = pair(features[irrep]).chunk(2, dim=-1)
             products = (directions[irrep] * partner).sum(2, keepdim=True)
             invariants.append(products / math.sqrt(irrep.dim))
-        change, *gates = self.mlp(normalise(_join(invariants))).split(self.shape.update_sizes, -1)
+        change, *gates = self.mlp(normalise(join(invariants))).split(self.shape.update_sizes, -1)
         outputs = {SCALAR: features[SCALAR] + change}
         # The last layer has no gates, since only its scalars are read.
         for irrep, gate in zip(directions, gates, strict=False):
@@ -110,10 +96,12 @@ class IrrepsNetwork(Network):
             self.wiring = NearestNeighbours(shape.largest, tuple(stage.search for stage in reach))
         else:
             self.wiring = Radius(reach, all_pairs_will_do=True)
-        self.geometry = Geometry(
-            harmonics=blueprint.harmonics,
-            radial=blueprint.radial,
-            about=blueprint.axis if blueprint.zonal else None,
+        # The ends need whole harmonics, which the layers' geometry has unless it is zonal.
+        ends, about = blueprint.end_harmonics, blueprint.axis if blueprint.zonal else None
+        degree = blueprint.harmonics if about else max(blueprint.harmonics, ends)
+        self.geometry = Geometry(harmonics=degree, radial=blueprint.radial, about=about)
+        self.end_geometry = (
+            Geometry(harmonics=ends, radial=blueprint.radial) if about and ends else None
         )
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
@@ -122,51 +110,84 @@ class IrrepsNetwork(Network):
             Layer(layer, blueprint, generator) for layer in blueprint.layers
         )
         self.readout = Mix(scalars, blueprint.features, generator, bias=True)
-        self.head = nn.utils.skip_init(nn.Linear, blueprint.features, shape.outputs)
-        nn.init.normal_(self.head.weight, std=blueprint.features**-0.5, generator=generator)
-        nn.init.zeros_(self.head.bias)
+        self.encoder = Encoder(blueprint, generator) if blueprint.inputs else None
+        self.typed_readout = Readout(blueprint, generator) if blueprint.outputs else None
+        if blueprint.outputs:
+            self.head = EquivariantHead(shape.output, blueprint.end_channels, generator)
+        else:
+            self.head = nn.utils.skip_init(nn.Linear, blueprint.features, shape.outputs)
+            nn.init.normal_(self.head.weight, std=blueprint.features**-0.5, generator=generator)
+            nn.init.zeros_(self.head.bias)
         self.blueprint = blueprint
         if blueprint.marker:
             size = len(shape.elements), blueprint.irreps[blueprint.marker]
             self.axis_embedding = nn.Parameter(torch.randn(size, generator=generator))
 
     def features(self, batch: Batch) -> Tensor:
-        if isinstance(self.reach, tuple):
-            # A cloud's points all start alike, so one stands for them all.
-            species, edges = batch.species[:, :1], self.geometry.staged(batch, self.reach)
-        else:
-            species, average_neighbours = batch.species, self.shape.average_neighbours(self.reach)
-            edges = self.geometry.atomic(
-                batch,
-                cutoff=self.reach,
-                average_neighbours=average_neighbours,
-                layers=len(self.layers),
-            )
-        features, constants = {SCALAR: _embed(species, self.embedding)}, self._axis(species)
-        for layer, its_edges in zip(self.layers, edges, strict=True):
-            features, constants = layer(features, its_edges, constants), {}
-        points = functional.silu(self.readout(normalise(features[SCALAR][:, :, 0])))
+        points = self._point_features(batch)
+        if self.shape.output.per_point:
+            return points
         real = batch.real[:, : points.shape[1], None]
         total = (points * real).sum(1)
         # A sum is divided by a constant, so that it starts out as large as a mean would.
         summed = self.shape.extensive and not self.shape.is_cloud
         return total / (self.shape.mean_size if summed else real.sum(1))
 
+    def _point_features(self, batch: Batch) -> Tensor:
+        # With no inputs a cloud's points all start alike, so one stands for them all.
+        alike = self.shape.is_cloud and not self.encoder
+        species, edges = (
+            batch.species[:, : 1 if alike else None],
+            self._edges(self.geometry, batch, alike),
+        )
+        end_edges = self._edges(self.end_geometry, batch, alike) if self.end_geometry else edges
+        features, constants = {SCALAR: _embed(species, self.embedding)}, self._axis(species)
+        inputs = self._inputs(batch)
+        if self.encoder:
+            features = self.encoder(features[SCALAR], inputs)
+            if self.encoder.projected:
+                constants[SCALAR] = self.encoder.along_edges(inputs, end_edges[0])
+        size, finer, senders = batch.real.shape[1], {}, features[SCALAR]
+        for layer, its_edges in zip(self.layers, edges, strict=True):
+            # On the way back to more points, those have the features that they were left with.
+            finer[size] = features
+            own = finer[its_edges.receivers] if its_edges.receivers > size else features
+            senders, size = features[SCALAR], its_edges.receivers
+            features, constants = layer(features, its_edges, own, constants), {}
+        invariants = functional.silu(self.readout(normalise(features[SCALAR][:, :, 0])))
+        if not self.typed_readout:
+            return invariants
+        senders = senders if self.shape.is_cloud else features[SCALAR]
+        return self.typed_readout(invariants, features, inputs, senders, end_edges[-1])
+
+    def _edges(self, geometry: Geometry, batch: Batch, alike: bool) -> list[Edges]:
+        if isinstance(self.reach, tuple):
+            return geometry.staged(batch, self.reach, alike=alike)
+        neighbours = self.shape.average_neighbours(self.reach)
+        return geometry.atomic(
+            batch, cutoff=self.reach, average_neighbours=neighbours, layers=len(self.layers)
+        )
+
+    def _inputs(self, batch: Batch) -> Features:
+        blueprint = self.blueprint
+        typed = blueprint.inputs.keys() != {SCALAR} or blueprint.coupled
+        inputs = input_features(batch, self.shape.inputs, parity=blueprint.parity, typed=typed)
+        if blueprint.zonal and blueprint.axis and VECTOR in blueprint.inputs:
+            axis = self._along_axis(batch.positions.new_ones(*batch.real.shape, 1, 1))
+            inputs[VECTOR] = join([inputs[VECTOR], axis] if VECTOR in inputs else [axis])
+        return dict(sorted(inputs.items()))
+
     def _axis(self, species: Tensor) -> Features:
-        """A network that is told one fixed vector respects just the turns that leave it alone."""
-        marker, axis = self.blueprint.marker, self.blueprint.axis
-        if not (marker and axis):
-            return {}
-        place = "xyz".index(axis)
-        lengths = _embed(species, self.axis_embedding)
-        return {marker: functional.pad(lengths, (0, 0, place, 2 - place))}
+        """A network that is told a fixed vector respects only the rotations that keep it."""
+        marker = self.blueprint.marker
+        return {marker: self._along_axis(_embed(species, self.axis_embedding))} if marker else {}
+
+    def _along_axis(self, lengths: Tensor) -> Tensor:
+        place = "xyz".index(self.blueprint.axis or "z")
+        return functional.pad(lengths, (0, 0, place, 2 - place))
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [module.weight for module in self.modules() if isinstance(module, Mix)]
-
-
-def normalise(scalars: Tensor) -> Tensor:
-    return functional.layer_norm(scalars, scalars.shape[-1:])
 
 
 def _embed(species: Tensor, table: Tensor) -> Tensor:
@@ -174,7 +195,3 @@ def _embed(species: Tensor, table: Tensor) -> Tensor:
     if table.ndim == 2:
         return functional.embedding(species, table)[:, :, None]
     return table.take_along_dim(species[..., None], dim=1)[:, :, None]
-
-
-def _join(parts: list[Tensor]) -> Tensor:
-    return torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0]

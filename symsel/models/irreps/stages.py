@@ -12,7 +12,8 @@ THINNING = 4
 FEWEST_POINTS = 4
 FEWEST_NEIGHBOURS = 16
 OVERLAP = 4
-"""How many receivers hear each sender, by default, where a layer down-samples."""
+"""How many kept points have each point as a neighbour, by default, where a layer down-samples."""
+NEIGHBOURS_ON_THE_WAY_BACK = 8
 REACH = 2.5
 """The default cut-off, in units of radius × √(neighbours / senders)."""
 
@@ -31,18 +32,24 @@ def plan_stages(
     neighbours: Sequence[int] | None,
     cutoff: float | None,
 ) -> tuple[Stage, ...]:
-    stages, senders = [], shape.largest
+    """For a per-point target, further layers lead back through the same levels to every point."""
+    searches, senders = [], shape.largest
     for layer in range(layers):
         kept = samples[layer] if samples else max(FIRST_SAMPLE // THINNING**layer, FEWEST_POINTS)
         receivers = min(kept, senders)
-        heard = (
-            neighbours[layer]
-            if neighbours
-            else max(OVERLAP * senders // receivers, FEWEST_NEIGHBOURS)
+        usual = max(OVERLAP * senders // receivers, FEWEST_NEIGHBOURS)
+        searches.append(
+            Search(receivers, senders, min(neighbours[layer] if neighbours else usual, senders))
         )
-        heard = min(heard, senders)
-        # On a surface, the distance to the k-th of n points grows as √(k / n).
-        natural = REACH * shape.radius * math.sqrt(heard / senders)
-        stages.append(Stage(Search(receivers, senders, heard), cutoff or natural))
         senders = receivers
-    return tuple(stages)
+    if shape.output.per_point:
+        searches += [
+            Search(search.among, search.queries, min(NEIGHBOURS_ON_THE_WAY_BACK, search.queries))
+            for search in reversed(searches)
+            if search.queries < search.among
+        ]
+    # On a surface, the distance to the k-th of n points grows as √(k / n).
+    return tuple(
+        Stage(search, cutoff or REACH * shape.radius * math.sqrt(search.neighbours / search.among))
+        for search in searches
+    )

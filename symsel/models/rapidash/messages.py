@@ -19,7 +19,7 @@ def sum_by_species(bases: Sequence[Tensor], species: Tensor, kinds: int, graph: 
     summed = bases[0].new_zeros((graph.nowhere + 1) * kinds, *bases[0].shape[1:])
     for place, senders, receivers in _ways(graph):
         basis = bases[place].expand(len(senders), -1, -1)
-        summed.index_add_(0, receivers * kinds + species.take(senders), basis)
+        summed.index_add_(0, receivers * kinds + species.flatten()[senders], basis)
     return summed.unflatten(0, (-1, kinds))[: graph.nowhere]
 
 

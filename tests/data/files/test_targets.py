@@ -42,7 +42,7 @@ def test_a_targets_kind_is_found_out_unless_the_spec_states_it():
     assert not problem(targets="GAP").target.extensive
     assert problem(targets="kind").target.classes == ("Acid", "base")
     assert problem(targets="code").target.classes == ()
-    assert "add 'task: classification'" in " ".join(dataset(targets="code").notes())
+    assert "add 'type: class'" in " ".join(dataset(targets="code").notes())
     assert problem(targets={"code": {"task": "classification"}}).target.classes == ("3", "7")
     for form in ([{"gap": {"unit": "eV", "extensive": True}}], [{"name": "gap", "unit": "eV"}]):
         target = problem(targets=form).target

@@ -1,0 +1,105 @@
+"""What kind of field an array is, from its shape, its name and what the spec says of it."""
+
+import math
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symsel.core.errors import InputError
+from symsel.core.fields import Field, FieldType
+
+USUAL_NAMES: dict[FieldType, re.Pattern[str]] = {
+    "vector": re.compile(
+        r"(?i)(?<![a-z])(forces?|dipoles?|velocit(y|ies)|momenta|normals?)(?![a-z])"
+    ),
+    "tensor": re.compile(r"(?i)(?<![a-z])(stress(es)?|virials?|polari[sz]abilit(y|ies))(?![a-z])"),
+}
+AXIAL = re.compile(r"(?i)magn|angular|spin")
+"""A magnetic dipole and an angular velocity are no vectors."""
+SHAPES: dict[str, tuple[tuple[int, ...], ...]] = {
+    **dict.fromkeys(["scalar", "class"], ((),)),
+    **dict.fromkeys(["vector", "pseudovector", "position"], ((3,),)),
+    "tensor": ((3, 3), (9,), (6,)),
+}
+CHOICES = {
+    3: "'type: vector', 'type: pseudovector', 'type: position' or 'irreps: 3x0e'",
+    5: "'irreps: 2e' or 'irreps: 5x0e'",
+    6: "'type: tensor' (in Voigt order) or 'irreps: 6x0e'",
+    9: "'type: tensor' or 'irreps: 9x0e'",
+    27: "its irreps, as in 'irreps: 27x0e'",
+}
+"""So many numbers may well rotate with the structure, so they are never taken for scalars."""
+ASYMMETRY = 1e-4
+"""Of a tensor's size. Less than that is the rounding of a file."""
+
+
+def placed(
+    field: Field, values: NDArray[Any], sizes: NDArray[np.int64], *, per_point: bool | None
+) -> tuple[Field, NDArray[Any]]:
+    """With its shape, and per point where the spec says so or only that suits its type."""
+    shape = values.shape[1:]
+    could_be = not field.per_point and len(shape) > 0 and bool((sizes == shape[0]).all())
+    if per_point is None:
+        stated = bool(field.type or field.irreps)
+        per_point = field.per_point or (
+            could_be and stated and not _fits(field, shape) and _fits(field, shape[1:])
+        )
+    if per_point != field.per_point and not (per_point and could_be):
+        has = f"for each {'point' if field.per_point else 'structure'}"
+        raise InputError(f"has {_describe(shape)} {has}; remove 'per_point'")
+    if per_point != field.per_point:
+        values = values.reshape(-1, *shape[1:])
+    lone = math.prod(values.shape[1:]) == 1
+    values = values.reshape(len(values)) if lone else values
+    return replace(field, per_point=per_point, shape=values.shape[1:]), values
+
+
+def typed(field: Field, sizes: NDArray[np.int64]) -> Field:
+    """With the type that its name implies, or an error if its type is wrong or not known."""
+    shape, width = field.shape, math.prod(field.shape)
+    has = f"has {_describe(shape)} for each {'point' if field.per_point else 'structure'}"
+    if field.type or field.irreps:
+        if not _fits(field, shape):
+            stated = f"'irreps: {field.irreps}'" if field.irreps else f"'type: {field.type}'"
+            needed = _describe((field.width,) if field.width > 1 else ())
+            scalars = f"'irreps: {width}x0e'" if shape else "'type: scalar'"
+            raise InputError(
+                f"{has}, but {stated} needs {needed}; write {CHOICES.get(width, scalars)}"
+            )
+        return field
+    if not shape:
+        return field
+    if usual := usual_type(field):
+        return replace(field, type=usual)
+    if not field.per_point and (sizes == shape[0]).all() and width not in CHOICES:
+        choices = f"'per_point: true' or 'irreps: {width}x0e'"
+    elif not (choices := CHOICES.get(width, "")):
+        return replace(field, irreps=f"{width}x0e")
+    raise InputError(f"{has}, and how they rotate is not known; add {choices}")
+
+
+def usual_type(field: Field) -> FieldType | None:
+    """That of a name such as `REF_forces` or `stress`, if the shape agrees."""
+    named = (kind for kind, pattern in USUAL_NAMES.items() if pattern.search(field.name))
+    fitting = (kind for kind in named if field.shape in SHAPES[kind])
+    return None if AXIAL.search(field.name) else next(fitting, None)
+
+
+def is_symmetric(field: Field, values: NDArray[np.float64]) -> bool:
+    if field.type != "tensor":
+        return False
+    tensors = values[~field.is_missing(values)].reshape(-1, 3, 3)
+    return bool(np.linalg.norm(tensors - tensors.mT) <= ASYMMETRY * np.linalg.norm(tensors))
+
+
+def _fits(field: Field, shape: tuple[int, ...]) -> bool:
+    if field.type:
+        return tuple(size for size in shape if size != 1) in SHAPES[field.type]
+    return math.prod(shape) == field.width
+
+
+def _describe(shape: tuple[int, ...]) -> str:
+    return " × ".join(map(str, shape)) + " numbers" if shape else "one value"
