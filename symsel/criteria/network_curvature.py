@@ -4,8 +4,9 @@ J is the Jacobian of the outputs, and Λ = R Rᵀ the likelihood's curvature, wh
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from symsel import CriterionError, Structures
-from symsel.training.gradients import gradients
+from symsel.models.batches import Batch
+from symsel.training.gradients import AtPoints, gradients
 from symsel.training.model import Model
 
 if TYPE_CHECKING:
@@ -25,10 +27,19 @@ LARGEST_JACOBIAN = 2**26
 LARGEST_KERNEL = 6_000
 
 
-def curvature(model: Model, structures: Structures, structure: "Structure") -> NDArray[np.float64]:
+def curvature(
+    model: Model,
+    structures: Structures,
+    structure: "Structure",
+    points: NDArray[np.int64] | None = None,
+) -> NDArray[np.float64]:
+    """Summed over the structures or, for a per-point target, over one of the `points` of each."""
+    if points is not None:
+        model = replace(model, network=AtPoints(model.network, points))
     model.network.eval()
     if structure == "diagonal":
-        values = sum(rows.square().sum(dim=0).double() for rows in _jacobians(model, structures))
+        jacobians = _jacobians(model, model.batcher(structures).by_size(model.batch_size))
+        values = sum(rows.square().sum(dim=0).double() for rows in jacobians)
     else:
         model.network.double()
         values = (_kronecker if structure == "kronecker" else _function_space)(model, structures)
@@ -36,41 +47,37 @@ def curvature(model: Model, structures: Structures, structure: "Structure") -> N
 
 
 def _roots(model: Model, outputs: Tensor) -> Tensor:
-    """(examples, outputs, outputs) R for each example."""
-    identity = torch.eye(outputs.shape[1]).to(outputs)
+    """(examples, outputs, degrees of freedom) R for each example."""
     if model.scaling:
-        return identity.expand(len(outputs), -1, -1)
-    probabilities = outputs.detach().softmax(dim=1)
-    return (identity - probabilities[:, :, None]) * probabilities.sqrt()[:, None]
+        return torch.from_numpy(model.scaling.target.basis).to(outputs).expand(len(outputs), -1, -1)
+    probabilities, identity = outputs.detach().softmax(dim=1), torch.eye(outputs.shape[1])
+    return (identity.to(outputs) - probabilities[:, :, None]) * probabilities.sqrt()[:, None]
 
 
-def _jacobians(model: Model, structures: Structures) -> Iterator[Tensor]:
+def _jacobians(model: Model, batches: Iterable[Batch]) -> Iterator[Tensor]:
     """The rows of RᵀJ, a few at a time."""
-    network = model.network
-    for batch in model.batcher(structures).by_size(model.batch_size):
-        outputs = range(network.head.out_features)
-        if model.scaling:
-            yield from (part.flatten(0, 1) for _, part in gradients(network, batch, outputs))
-            continue
+    for batch in batches:
         with torch.no_grad():
-            roots = dict(zip(batch.rows.tolist(), _roots(model, network(batch)), strict=True))
-        for rows, part in gradients(network, batch, outputs):
-            yield (torch.stack([roots[row] for row in rows.tolist()]).mT @ part).flatten(0, 1)
+            roots = _roots(model, model.network(batch))
+        yield from (part.flatten(0, 1) for _, part in gradients(model.network, batch, roots))
 
 
 def _function_space(model: Model, structures: Structures) -> Tensor:
     """JᵀΛJ and Rᵀ J Jᵀ R have the same eigenvalues. Only two blocks of J are held at once."""
-    count, outputs = len(structures), model.network.head.out_features
+    count = len(structures)
+    outputs = model.scaling.target.basis.shape[1] if model.scaling else model.shape.outputs
     if count * outputs > LARGEST_KERNEL:
         most = LARGEST_KERNEL // outputs
         raise CriterionError(f"the function-space form takes at most 'examples: {most}' here")
     numbers = outputs * sum(weight.numel() for weight in model.network.parameters())
-    size = max(LARGEST_JACOBIAN // numbers, 1)
+    size, batcher = max(LARGEST_JACOBIAN // numbers, 1), model.batcher(structures)
+    by_size = np.argsort(structures.sizes, kind="stable")
 
     def block(start: int) -> tuple[slice, Tensor]:
-        chosen = structures.select(np.arange(start, min(start + size, count)))
+        rows = by_size[start : start + size]
+        batches = map(batcher.take, np.array_split(rows, -(-len(rows) // model.batch_size)))
         places = slice(start * outputs, (start + size) * outputs)
-        return places, torch.cat(list(_jacobians(model, chosen)))
+        return places, torch.cat(list(_jacobians(model, batches)))
 
     kernel = torch.zeros(count * outputs, count * outputs, dtype=torch.float64)
     for first, second in combinations_with_replacement(range(0, count, size), 2):

@@ -11,6 +11,7 @@ from symsel import Criterion, Outcome, Score
 from symsel.core.options import Count
 from symsel.criteria.evidence import Evidence
 from symsel.criteria.posteriors import misfit, training_fit
+from symsel.criteria.sampling import structures_of
 
 Structure = Literal["diagonal", "function-space", "kronecker"]
 
@@ -19,6 +20,7 @@ class NetworkLaplace(Criterion):
     """Laplace evidence over all weights, with Gauss-Newton curvature."""
 
     needs = ("train", "structures", "model")
+    any_target = True
 
     structure: Structure = "diagonal"
     examples: Annotated[Count, Field(ge=2)] = 512
@@ -29,13 +31,11 @@ class NetworkLaplace(Criterion):
 
         train, model = outcome.train, outcome.model()
         rows = np.random.default_rng(0).permutation(len(train))[: self.examples]
-        eigenvalues = curvature(model, outcome.structures("train").select(rows), self.structure)
+        structures, points = structures_of(outcome, rows)
+        eigenvalues = curvature(model, structures, self.structure, points)
         eigenvalues *= len(train) / len(rows)
         # The weights give standard values, so the prior does not depend on the target's unit.
-        spread, regression = (
-            model.scaling.spread if model.scaling else 1,
-            outcome.task == "regression",
-        )
+        spread = model.scaling.spread if model.scaling else 1
         weights = (weight.detach().double() for weight in model.network.parameters())
         squared_error, densities = misfit(outcome)
         evidence = Evidence(
@@ -44,7 +44,7 @@ class NetworkLaplace(Criterion):
             misfit=squared_error / spread**2,
             noisy_examples=densities,
         )
-        precision, variance = evidence.optimum(None, None if regression else 1)
+        precision, variance = evidence.optimum(None, None if model.scaling else 1)
         fit = training_fit(outcome, variance.item() * spread**2) * len(train)
         sampled = f", from {len(rows):,} examples" * (len(rows) < len(train))
         yield Score.mean(
