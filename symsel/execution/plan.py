@@ -62,6 +62,8 @@ class Plan:
         """`work` says what is done with each model, if not the usual training."""
         spec, runs = self.spec, self.runs
         families = listing(list(dict.fromkeys(trial.family.family for trial in runs)))
+        named = [group for entry in spec.models.values() for group in entry.groups]
+        groups = list(dict.fromkeys(g.name for g in [*spec.groups * bool(spec.variants), *named]))
         lengths = sorted({trial.recipe.epochs for trial in runs})
         epochs = f"{lengths[0]:,} to " * (len(lengths) > 1) + plural(lengths[-1], "epoch")
         sizes = split_sizes(spec.dataset.summary.first.sizes)
@@ -69,7 +71,7 @@ class Plan:
         return Manifest(
             command=command,
             name=spec.name,
-            summary=f"{families} under {listing([group.name for group in spec.groups])}, {work}",
+            summary=f"{families} under {listing(groups)}, {work}",
             notes=[*spec.dataset.summary.notes, *self.notes],
             started=datetime.now(UTC),
             spec=spec.resolved(),

@@ -14,40 +14,6 @@ from symsel.training.trial import Candidate
 
 
 @dataclass(frozen=True)
-class Spec:
-    name: str
-    dataset: Dataset
-    groups: tuple[Group, ...]
-    family: Family
-    variants: tuple[VariantName, ...]
-    recipe: Recipe
-    seeds: tuple[int, ...]
-    draws: int
-    criteria: Mapping[str, Criterion]
-    slurm: Slurm
-
-    @property
-    def candidates(self) -> list[Candidate]:
-        entries = [ModelEntry(self.family, v, self.groups, self.recipe) for v in self.variants]
-        found = (each for entry in entries for each in entry.candidates(entry.variant))
-        return list({each.name: each for each in found}.values())
-
-    def resolved(self) -> dict[str, Any]:
-        """Itself as a spec's plain values, with every default filled in."""
-        return {
-            "name": self.name,
-            "dataset": self.dataset.model_dump(mode="json"),
-            "group": [group.name for group in self.groups],
-            "model": self.family.model_dump(mode="json"),
-            "variants": list(self.variants),
-            "training": self.recipe.model_dump(mode="json"),
-            "seeds": list(self.seeds),
-            "draws": self.draws,
-            "criteria": [{name: c.model_dump(mode="json")} for name, c in self.criteria.items()],
-        }
-
-
-@dataclass(frozen=True)
 class ModelEntry:
     """One variant of one family, under one group or several."""
 
@@ -69,3 +35,51 @@ class ModelEntry:
                 variant = Variant(kind, group, group if kind == "equivariant" else largest)
             suffix = f"/{variant.group.name}" if variant.group and len(self.groups) > 1 else ""
             yield Candidate(name + suffix, self.family, variant, self.recipe)
+
+    def resolved(self) -> dict[str, Any]:
+        return self.family.model_dump(mode="json") | {
+            "variant": self.variant,
+            "group": [group.name for group in self.groups],
+            "training": self.recipe.model_dump(mode="json"),
+        }
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    dataset: Dataset
+    groups: tuple[Group, ...]
+    family: Family
+    variants: tuple[VariantName, ...]
+    recipe: Recipe
+    seeds: tuple[int, ...]
+    draws: int
+    criteria: Mapping[str, Criterion]
+    slurm: Slurm
+    models: Mapping[str, ModelEntry]
+    """Those that the user has named, beside the variants."""
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        usual = {
+            str(v): ModelEntry(self.family, v, self.groups, self.recipe) for v in self.variants
+        }
+        entries = {**usual, **self.models}
+        found = (each for name, entry in entries.items() for each in entry.candidates(name))
+        return list({each.name: each for each in found}.values())
+
+    def resolved(self) -> dict[str, Any]:
+        """Itself as a spec's plain values, with every default filled in."""
+        models = {name: entry.resolved() for name, entry in self.models.items()}
+        return {
+            "name": self.name,
+            "dataset": self.dataset.model_dump(mode="json"),
+            "group": [group.name for group in self.groups],
+            "model": self.family.model_dump(mode="json"),
+            **({"variants": list(self.variants)} if self.variants else {}),
+            **({"models": models} if models else {}),
+            "training": self.recipe.model_dump(mode="json"),
+            "seeds": list(self.seeds),
+            "draws": self.draws,
+            "criteria": [{name: c.model_dump(mode="json")} for name, c in self.criteria.items()],
+        }

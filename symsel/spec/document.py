@@ -22,6 +22,13 @@ INTEGER = re.compile(r"[-+]?[0-9]{1,30}(_[0-9]{3})*")
 FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 UNTAGGED = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
+NAMED_BY_THE_USER = {
+    ("dataset", "targets"),
+    ("dataset", "inputs"),
+    ("dataset", "path", "test"),
+    ("models",),
+}
+"""The sections whose keys keep their letter case."""
 
 
 @dataclass(frozen=True, order=True)
@@ -171,11 +178,11 @@ def write_value(value: Any) -> str:
 
 
 def _folded(step: str, key: Key) -> str:
-    """Keys may be in any letter case, except the names of targets, which are the data's own."""
+    """Keys may be in any letter case, except the names that the user or the data gives."""
     outer = [name for name in key if isinstance(name, str)]
     if outer[:2] == ["dataset", "path"] and len(outer) == 3:
         return step  # The name of a test set.
-    return step if outer == ["dataset", "targets"] else step.lower()
+    return step if tuple(outer) in NAMED_BY_THE_USER else step.lower()
 
 
 def _compose(content: bytes | str, name: str) -> yaml.Node | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,18 @@ from symsel.data.dataset import Dataset
 from symsel.data.problem import DataShape
 from symsel.execution.slurm.options import Slurm
 from symsel.execution.specification import Spec
-from symsel.models.family import Family
 from symsel.spec.document import MOST_BYTES, Document, read_value, write_value
-from symsel.spec.plugins import CRITERIA, DATASETS, FAMILIES, Plugin, Registry
+from symsel.spec.models import check_family, read_family, read_models, read_recipe
+from symsel.spec.plugins import CRITERIA, DATASETS, Plugin, Registry
 from symsel.spec.schema import (
     DEFAULT_CRITERIA,
-    DEFAULT_FAMILY,
     ESSENTIAL_CRITERION,
     MOST_RUNS,
     OWN_FILES,
     TopLevel,
 )
 from symsel.spec.validation import validate
-from symsel.symmetry.groups import GROUPS, Axis, Group, largest_group
-from symsel.training.recipe import Recipe
+from symsel.symmetry.groups import GROUPS, Axis, largest_group
 
 
 def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
@@ -96,49 +95,40 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     top = validate(TopLevel, values, (), document) or TopLevel()
     groups = tuple(GROUPS[name] for name in top.group)
     dataset = _dataset(values.get("dataset"), top.axis, document)
-    family = _family(values.get("model"), groups, document)
-    training = values.get("training")
-    if family and isinstance(training, dict | None):
-        training = {**family.recipe_defaults, **(training or {})}
-    recipe = validate(Recipe, training, ("training",), document)
+    family = read_family(values.get("model"), ("model",), document)
+    recipe = read_recipe(values.get("training"), family, ("training",), document)
+    alone = values.get("models") is not None and "variants" not in values
+    variants = () if alone else tuple(top.variants)
+    # An error in what all the models start from is reported once.
+    sound = not any(problem.startswith(("model", "training")) for _, problem in document.errors)
+    models = read_models(groups, variants, document) if sound else {}
     criteria = _criteria(values["criteria"], document)
     slurm = validate(Slurm, values.get("slurm"), ("slurm",), document) or Slurm()
     for key, problem in slurm.errors():
         document.add_error(("slurm", *key), problem)
     targets = len(dataset.targets or [None]) if dataset else 1
     sizes = len(dataset.split.train or [None]) if dataset else 1
-    if (runs := targets * sizes * len(groups) * len(top.variants) * len(top.seeds)) > MOST_RUNS:
+    count = len(groups) * len(variants) + sum(len(entry.groups) for entry in models.values())
+    if (runs := targets * sizes * count * len(top.seeds)) > MOST_RUNS:
         document.add_error(
             ("seeds",), f"the spec comes to {runs:,} runs; the limit is {MOST_RUNS:,}"
         )
     # A download is work, so it waits until the spec is known to be sound.
     readable = dataset and (dataset.is_at_hand() or not document.errors)
-    shape = _check_data(dataset, document) if dataset and readable else None
-    if family:
-        if shape and shape.periodic and not family.takes_cells:
-            document.add_error(("model", "family"), "cannot take periodic structures, as these are")
-        typed = (
-            shape
-            and dataset
-            and any(each.shape.has_fields for each in dataset.summary.tasks.values())
-        )
-        if typed and not family.takes_fields:
-            document.add_error(
-                ("model", "family"),
-                "takes no inputs, and gives only scalars or classes for each structure",
-            )
-        supported = [group for group in groups if group.name in family.groups]
-        for key, problem in family.errors(supported, shape):
-            document.add_error(("model", *key), problem)
+    shapes = _check_data(dataset, document) if dataset and readable else []
+    if family and variants:
+        check_family(family, groups, shapes, ("model",), document)
+    for name, entry in models.items():
+        check_family(entry.family, entry.groups, shapes, ("models", name), document)
     document.raise_errors()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
-    name = top.name or usual_name or dataset.name
+    up = dataset.summary.up
     return Spec(
-        name,
+        top.name or usual_name or dataset.name,
         dataset,
-        tuple(group.about(dataset.summary.up) for group in groups),
+        tuple(group.about(up) for group in groups),
         family,
-        tuple(top.variants),
+        variants,
         recipe,
         tuple(top.seeds),
         top.draws,
@@ -147,6 +137,10 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
             for name, c in criteria.items()
         },
         slurm,
+        {
+            name: replace(entry, groups=tuple(group.about(up) for group in entry.groups))
+            for name, entry in models.items()
+        },
     )
 
 
@@ -181,27 +175,11 @@ def _dataset(values: Any, axis: Axis | None, document: Document) -> Dataset | No
     return None if values["name"] == OWN_FILES and len(document.errors) > known else dataset
 
 
-def _check_data(dataset: Dataset, document: Document) -> DataShape | None:
+def _check_data(dataset: Dataset, document: Document) -> list[DataShape]:
     errors = list(dataset.errors())
     for key, problem in errors:
         document.add_error(("dataset", *key), problem)
-    return None if errors else dataset.summary.first.shape
-
-
-def _family(values: Any, groups: Sequence[Group], document: Document) -> Family | None:
-    if not isinstance(values, dict | None):
-        document.add_error(("model",), "should be a mapping of keys to values")
-        return None
-    values = {"family": DEFAULT_FAMILY} | (values or {})
-    values["family"] = str(values["family"]).lower()
-    schema = _find(FAMILIES, values["family"], ("model", "family"), document)
-    if schema is None:
-        return None
-    for place, group in enumerate(groups):
-        if group.name not in schema.groups:
-            problem = f"the {values['family']} family supports {' and '.join(schema.groups)}"
-            document.add_error(("group", place), f"{problem}, not {group.name}")
-    return validate(schema, values, ("model",), document)
+    return [] if errors else [task.shape for task in dataset.summary.tasks.values()]
 
 
 def _criteria(items: Any, document: Document) -> dict[str, Criterion]:

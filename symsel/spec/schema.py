@@ -16,6 +16,8 @@ DEFAULT_CRITERIA = ("error", "calibration", "conformal", "heldout_evidence")
 """Those that follow test error in `python -m study`, at next to no cost."""
 ESSENTIAL_CRITERION = "error"
 """Always scored, since the recommendation and the reference rest on it."""
+LONGEST_MODEL_NAME = 40
+Groups = Names[Literal["O3", "SO3", "O2", "SO2"]]
 
 
 def _usable_as_folder(name: str) -> str:
@@ -26,15 +28,24 @@ def _usable_as_folder(name: str) -> str:
     return name
 
 
+class ModelSettings(Options):
+    """The keys of an entry of `models` that are not its family's."""
+
+    variant: VariantName | None = None
+    group: Groups | None = None
+    training: Any = None
+
+
 class TopLevel(Options):
     """The sections typed `Any` have their schemas in the plugins that they name."""
 
     name: Annotated[str, AfterValidator(_usable_as_folder)] | None = None
     dataset: Any = None
-    group: Names[Literal["O3", "SO3", "O2", "SO2"]] = ["O3"]  # noqa: RUF012 - pydantic copies it
+    group: Groups = ["O3"]  # noqa: RUF012 - pydantic copies it
     axis: Axis | None = None
     model: Any = None
     variants: Names[VariantName] = list(VARIANTS)  # noqa: RUF012
+    models: Any = None
     training: Any = None
     seeds: Distinct[Seed] = [0]  # noqa: RUF012
     draws: Annotated[Count, Field(ge=2, le=100)] = 3

@@ -1,0 +1,110 @@
+"""The `model`, `training` and `models` sections of a spec."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from symsel.core.errors import InputError, find_name, suggest
+from symsel.core.options import Key
+from symsel.data.problem import DataShape
+from symsel.execution.specification import ModelEntry
+from symsel.models.family import VARIANTS, Family
+from symsel.spec.document import Document
+from symsel.spec.plugins import FAMILIES
+from symsel.spec.schema import DEFAULT_FAMILY, LONGEST_MODEL_NAME, ModelSettings
+from symsel.spec.validation import validate
+from symsel.symmetry.groups import GROUPS, Group
+from symsel.training.recipe import Recipe
+
+
+def read_family(values: Any, key: Key, document: Document) -> Family | None:
+    if not isinstance(values, dict | None):
+        document.add_error(key, "should be a mapping of keys to values")
+        return None
+    values = {"family": DEFAULT_FAMILY} | (values or {})
+    values["family"] = str(values["family"]).lower()
+    try:
+        schema = FAMILIES.find(values["family"])
+    except InputError as error:
+        document.add_error((*key, "family"), str(error))
+        return None
+    return validate(schema, values, key, document)
+
+
+def read_recipe(values: Any, family: Family | None, key: Key, document: Document) -> Recipe | None:
+    if family and isinstance(values, dict | None):
+        values = {**family.recipe_defaults, **(values or {})}
+    return validate(Recipe, values, key, document)
+
+
+def read_models(
+    groups: Sequence[Group], variants: Sequence[str], document: Document
+) -> dict[str, ModelEntry]:
+    """Each starts from the spec's own `group` and `training`, and `model` if of that family."""
+    section, models = document.values.get("models"), {}
+    if section is not None and not (section and isinstance(section, dict)):
+        example = "{small: {variant: equivariant, layers: 2}}"
+        document.add_error(("models",), f"should give each model a name, as in {example}")
+        return {}
+    for name, values in (section or {}).items():
+        key = ("models", name)
+        if not (0 < len(name.strip()) <= LONGEST_MODEL_NAME and name.isprintable()) or "/" in name:
+            document.add_error(key, f"a name has 1 to {LONGEST_MODEL_NAME} characters, and no '/'")
+        elif name in variants:
+            document.add_error(key, "is among the variants too; give it another name")
+        elif not isinstance(values, dict | None):
+            document.add_error(key, "should be a mapping of keys to values")
+        elif entry := _entry(name, values or {}, tuple(groups), document):
+            models[name] = entry
+    return models
+
+
+def check_family(
+    family: Family,
+    groups: Sequence[Group],
+    shapes: Sequence[DataShape],
+    key: Key,
+    document: Document,
+) -> None:
+    """That it works with these groups and, if it is known, each target's data."""
+    shape = shapes[0] if shapes else None
+    for place, group in enumerate(groups):
+        if group.name not in family.groups:
+            problem = f"the {family.family} family supports {' and '.join(family.groups)}"
+            where = ("group", place) if key == ("model",) else (*key, "group")
+            document.add_error(where, f"{problem}, not {group.name}")
+    if shape and shape.periodic and not family.takes_cells:
+        document.add_error((*key, "family"), "cannot take periodic structures, as these are")
+    if any(each.has_fields for each in shapes) and not family.takes_fields:
+        problem = "takes no inputs, and gives only scalars or classes for each structure"
+        document.add_error((*key, "family"), problem)
+    supported = [group for group in groups if group.name in family.groups]
+    for inner, problem in family.errors(supported, shape):
+        document.add_error((*key, *inner), problem)
+
+
+def _entry(
+    name: str, values: dict[str, Any], groups: tuple[Group, ...], document: Document
+) -> ModelEntry | None:
+    key, own = ("models", name), ModelSettings.model_fields
+    given = {option: value for option, value in values.items() if option in own}
+    settings = validate(ModelSettings, given, key, document) or ModelSettings()
+    options = {option: value for option, value in values.items() if option not in own}
+    common = {"family": DEFAULT_FAMILY} | _mapping(document.values.get("model"))
+    if str(options.get("family", common["family"])).lower() == str(common["family"]).lower():
+        options = common | options
+    for option in [each for each in options if each not in common]:
+        if find_name(option.removesuffix("s"), own):  # As the top level spells it.
+            document.add_error((*key, option), f"unknown key; {suggest(option, own)}")
+            del options[option]
+    family = read_family(options, key, document)
+    training = settings.training
+    if isinstance(training, dict | None):
+        training = _mapping(document.values.get("training")) | (training or {})
+    recipe = read_recipe(training, family, (*key, "training"), document)
+    variant = settings.variant or next((each for each in VARIANTS if each == name), "equivariant")
+    chosen = tuple(GROUPS[group] for group in settings.group or ()) or groups
+    return ModelEntry(family, variant, chosen, recipe) if family and recipe else None
+
+
+def _mapping(values: Any) -> dict[str, Any]:
+    return values if isinstance(values, dict) else {}
