@@ -42,6 +42,15 @@ def test_its_report_still_holds_all_that_it_did(kept, folder, report, scores, fi
     assert figure in kept.symsel("figures", folder).stdout
 
 
+def test_a_run_into_the_first_format_sets_its_results_aside(tmp_path):
+    kept = shutil.copytree(STUDIES / "format-1", tmp_path / "moved")
+    study, before = kept / "study", symsel.open_study(kept / "study").report("csv")
+    changes = {"variants": "plain", "dataset.targets": "kind", "training.epochs": 1}
+    result = symsel.run(kept / "spec.yaml", out=study, set=changes, device="cpu", quiet=True)
+    assert result.failures == 0
+    assert symsel.open_study(study / "format-1").report("csv") == before
+
+
 @pytest.mark.parametrize("target", ["size", "kind"])
 @pytest.mark.parametrize("name", ["equivariant", "plain"])
 def test_its_models_still_give_their_stored_outputs(kept, target, name):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.api.provenance import family_of
 from symsel.api.result import Result
 from symsel.core.errors import InputError
 from symsel.core.fields import Field
@@ -20,7 +21,6 @@ from symsel.data.files.given import read_given, with_inputs
 from symsel.data.files.shapes import of_one_size, of_unit_radius
 from symsel.models.network import Network
 from symsel.selection.comparison import compare_study
-from symsel.spec.plugins import FAMILIES
 from symsel.store import TRAINING, Study
 from symsel.training.model import Model
 
@@ -122,11 +122,7 @@ def load_model(
     if (training := run.training()) is None or run.weights in run.damaged(TRAINING):
         raise InputError(again)
     design = training.design
-    family = FAMILIES.find(design.family["family"]).model_validate(design.family)
-    if family.version != design.family_version:
-        versions = ", ".join(f"{name} {version}" for name, version in training.versions.items())
-        changed = f"the {family.family} family has changed since {model} was trained"
-        raise InputError(f"{changed}; load it with {versions}, or run its spec again")
+    family = family_of(training)
     network = family.build(design.variant, design.shape, seed=training.seed)
     trained = Model(network, design.shape, design.scaling, design.batch_size).with_weights(
         run.weights

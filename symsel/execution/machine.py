@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from symsel.core.errors import InputError, suggest
+from symsel.execution.devices import devices_for
 
 LIBRARIES = ("symsel", "torch", "e3nn", "numpy")
 WORKER_BYTES = 2**30
@@ -31,12 +31,18 @@ def library_versions() -> dict[str, str]:
 
 
 def worker_slots(device: str, jobs: int | None, runs: int, data_bytes: int = 0) -> list[WorkerSlot]:
-    """One worker a GPU, or else one a core: small models gain more from that than from threads."""
-    devices, cores = _devices(device), _cores()
+    """One worker a GPU, or else one a core: small models gain more from that than from threads.
+
+    Threads never follow the machine's load, since their number changes a training's rounding.
+    """
+    devices, cores = devices_for(device), _cores()
     fitting = max(_memory() // (WORKER_BYTES + DATA_COPIES * data_bytes), 1)
     usual = min(cores, fitting) if devices == ["cpu"] else len(devices)
     workers = min(jobs or usual, max(cores, len(devices)), runs)
-    threads = max(cores // workers, 1)
+    # Whoever limits the jobs is leaving cores to other work, unless they ask for threads too.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    wanted = int(asked) if asked.isdecimal() else 1 if jobs else cores
+    threads = max(min(wanted, cores // workers), 1)
     return [WorkerSlot(devices[index % len(devices)], threads) for index in range(workers)]
 
 
@@ -53,20 +59,3 @@ def _memory() -> int:
 
     stated = (file.read_text().strip() for file in MEMORY_LIMITS if file.is_file())
     return min([virtual_memory().total, *(int(limit) for limit in stated if limit.isdecimal())])
-
-
-def _devices(asked: str) -> list[str]:
-    # Importing torch only to ask would hold up every worker by seconds.
-    if asked == "cpu" or (asked == "auto" and version("torch").endswith("+cpu")):
-        return ["cpu"]
-    import torch
-
-    cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    mps = ["mps"] if torch.backends.mps.is_available() else []
-    choices = {"auto": cuda or ["cpu"], "cpu": ["cpu"]} | ({"cuda": cuda} if cuda else {})
-    choices |= {name: [name] for name in cuda + mps}
-    if asked not in choices:
-        raise InputError(
-            f"--device {asked}: this machine has no such device; {suggest(asked, choices)}"
-        )
-    return choices[asked]

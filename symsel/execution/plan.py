@@ -109,10 +109,11 @@ def _identity(task: TaskSummary, candidate: Candidate, seed: int) -> str:
     """No test data enters it, so that another test set trains nothing."""
     family = candidate.family
     return _digest(
-        data=task.digest,
+        # A test set with an element or a cell that training lacks does need another network.
+        data=[task.digest, task.shape.elements, task.shape.periodic],
         target=asdict(replace(task.target, description="")),
         variant=asdict(candidate.variant),
-        family=[family.version, family.model_dump(mode="json")],
+        family=[family.version, candidate.code, family.model_dump(mode="json")],
         training=[recipes.VERSION, candidate.recipe.model_dump(mode="json")],
         seed=seed,
     )

@@ -31,8 +31,9 @@ NEVER_RECYCLE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 """Where psutil is installed, loky takes 300 MB of growth for a leak and replaces the worker, which
 would lose the data and graphs that it is meant to keep."""
 TUNING = {
-    # On a shared machine, threads that spin for long wait on one that has lost its core.
-    "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "30000"),
+    # Threads that spin as they wait take cores from other work, and add to a training's cost.
+    "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE"),
+    "OPENBLAS_THREAD_TIMEOUT": os.environ.get("OPENBLAS_THREAD_TIMEOUT", "4"),
     # Each size of molecule has some fifty products of its own, each compiled on first use.
     "ONEDNN_PRIMITIVE_CACHE_CAPACITY": os.environ.get("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048"),
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from symsel.core.digests import code_digest, is_built_in
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
 from symsel.execution.slurm.options import Slurm
@@ -26,6 +27,7 @@ class ModelEntry:
         """One for each group. Scalar variants take the size of the largest group's model."""
         kind, largest = self.variant, largest_group(self.groups)
         chiral = self.family.sees_handedness or "equivariant" in self.recipe.augmented
+        code = "" if is_built_in(type(self.family)) else code_digest(type(self.family))
         for group in self.groups:
             if kind == "plain":
                 variant = Variant(kind, None, largest)
@@ -34,7 +36,7 @@ class ModelEntry:
             else:
                 variant = Variant(kind, group, group if kind == "equivariant" else largest)
             suffix = f"/{variant.group.name}" if variant.group and len(self.groups) > 1 else ""
-            yield Candidate(name + suffix, self.family, variant, self.recipe)
+            yield Candidate(name + suffix, self.family, variant, self.recipe, code)
 
     def resolved(self) -> dict[str, Any]:
         return self.family.model_dump(mode="json") | {

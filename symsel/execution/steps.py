@@ -137,6 +137,7 @@ class StoredRun(PlannedRun):
         return Design(
             family=self.run.family.model_dump(mode="json"),
             family_version=self.run.family.version,
+            family_code=self.run.candidate.code,
             variant=self.run.variant,
             shape=self.problem.shape,
             scaling=model.scaling,

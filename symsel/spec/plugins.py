@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Generic, TypeVar
 
+from symsel.core.digests import code_digest, is_built_in
 from symsel.core.errors import InputError, describe, find_name, suggest
 from symsel.core.options import Options
 from symsel.criteria.interface import Criterion
@@ -48,6 +49,8 @@ class Registry(Generic[Plugin]):
             if missing := ", ".join(sorted(plugin.__abstractmethods__)):
                 raise TypeError(f"{entry.value} does not define {missing}")
             plugin.model_rebuild()
+            if not is_built_in(plugin):
+                code_digest(plugin)  # So that a later edit is noticed.
         except (Exception, SystemExit) as error:
             raise InputError(f"{broken} ({describe(error)})") from error
         return plugin

@@ -1,14 +1,12 @@
 """Reading that takes a damaged file for a missing one, and writing that is whole or nothing."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import json
+import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 from symsel.core.io import ZIP_DAMAGE, atomic_writer
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 MISSING_OR_DAMAGED = (
     FileNotFoundError,
@@ -18,7 +16,6 @@ MISSING_OR_DAMAGED = (
     KeyError,
     *ZIP_DAMAGE,
 )
-LOCK = ".symsel-lock"
 
 Contents = TypeVar("Contents")
 
@@ -35,22 +32,15 @@ def write(file: Path, content: bytes) -> None:
         stream.write(content)
 
 
-def lock_on(folder: Path) -> "BaseFileLock":
-    """The system lets go of it when its process ends, however that happens."""
-    from filelock import FileLock  # Slow to import, and reports have no use for it.
-
-    return FileLock(folder / LOCK)
+def sealed(text: bytes) -> bytes:
+    """A JSON object with a checksum of all its other bytes as its first key."""
+    return b'{"crc32": "%08x",' % zlib.crc32(text[1:]) + text[1:]
 
 
-@contextmanager
-def try_lock(folder: Path) -> Iterator[bool]:
-    """Gives False at once if another process holds it."""
-    from filelock import Timeout
-
-    try:
-        held = lock_on(folder).acquire(blocking=False)
-    except Timeout:
-        yield False
-    else:
-        with held:
-            yield True
+def unsealed(content: bytes) -> Any:
+    """Format 1 had neither a checksum nor a `format_version`, and no one flip removes both."""
+    values = json.loads(content)
+    is_sealed = "crc32" in values or "format_version" in values
+    if is_sealed and content != sealed(b"{" + content.partition(b",")[2]):
+        raise ValueError("its checksum is wrong")
+    return values

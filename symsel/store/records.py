@@ -137,6 +137,8 @@ class Design(StoredRecord):
 
     family: dict[str, Any]
     family_version: int
+    family_code: str = ""
+    """A digest of a plugin's code."""
     variant: Variant
     shape: DataShape
     scaling: Scaling | None
@@ -155,11 +157,14 @@ class Job(StoredRecord):
     id: str
     name: str
     batch: Key
+    clusters: str = ""
+    """As sbatch was given them, if it was not to use the local one."""
 
 
 class TrainingRecord(StoredRecord):
     """How one run was trained. It is written last, so it also says that the run is whole."""
 
+    format_version: int = FORMAT_VERSION
     target: str
     model: str
     seed: int

@@ -1,6 +1,5 @@
 """One run's files. One that is damaged reads as missing, so the next command makes it again."""
 
-import json
 import math
 import re
 import zlib
@@ -15,7 +14,8 @@ import numpy as np
 from symsel.core.io import PARTIAL_SUFFIX, read_arrays, write_arrays
 from symsel.core.outcome import Outcome, Split
 from symsel.criteria.interface import Score
-from symsel.store.access import LOCK, read, try_lock, write
+from symsel.store.access import read, sealed, unsealed, write
+from symsel.store.locks import is_locked, locked
 from symsel.store.migrations import upgraded
 from symsel.store.records import KEY, REFERENCE, TRAINING, Job, Scoring, Stamp, TrainingRecord
 from symsel.store.score_file import load_scores, pack_scores
@@ -37,19 +37,13 @@ class RunFolder:
     def claim(self) -> Iterator[bool]:
         """Hold its lock. Gives False if another command has it."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with try_lock(self.folder) as held:
+        with locked(self.folder, wait=False) as held:
             for leftover in self.folder.rglob(f".*{PARTIAL_SUFFIX}") if held else ():
                 leftover.unlink(missing_ok=True)
             yield held
 
     def is_claimed(self) -> bool:
-        if not (self.folder / LOCK).exists():
-            return False
-        try:
-            with try_lock(self.folder) as held:
-                return not held
-        except OSError:  # A folder that we may only read.
-            return False
+        return is_locked(self.folder)
 
     def is_trained(self) -> bool:
         return (record := self.training()) is not None and not self._altered(record)
@@ -73,7 +67,7 @@ class RunFolder:
 
     def training(self) -> TrainingRecord | None:
         def load(file: Path) -> TrainingRecord:
-            return TrainingRecord.model_validate(upgraded(json.loads(file.read_bytes())))
+            return TrainingRecord.model_validate(upgraded(unsealed(file.read_bytes())))
 
         return read(self.folder / RECORD, load)
 
@@ -86,7 +80,7 @@ class RunFolder:
         self.save_outcome(outcome)
         stamps = {name: _stamp(self.folder / name) for name in (WEIGHTS, OUTCOME)}
         stamped = record.model_copy(update={"files": stamps})
-        write(self.folder / RECORD, stamped.model_dump_json(indent=1).encode())
+        write(self.folder / RECORD, sealed(stamped.model_dump_json(indent=1).encode()))
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
 
     def checkpoint(self) -> dict[str, Any] | None:

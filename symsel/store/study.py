@@ -8,7 +8,8 @@ from pathlib import Path
 
 from symsel.core.errors import InputError
 from symsel.core.outcome import Outcome
-from symsel.store.access import lock_on, read, write
+from symsel.store.access import read, write
+from symsel.store.locks import locked
 from symsel.store.migrations import upgraded
 from symsel.store.records import FORMAT_VERSION, Manifest, RunEntry
 from symsel.store.run_folder import RunFolder
@@ -108,12 +109,7 @@ class Study:
         self.check_usable(command)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / MARK).touch()
-        with self.locked():
-            yield
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with lock_on(self.folder):
+        with locked(self.folder):
             yield
 
     def save_manifest(self, manifest: Manifest) -> None:

@@ -15,6 +15,8 @@ class Candidate:
     family: Family
     variant: Variant
     recipe: Recipe
+    code: str = ""
+    """A digest of a plugin's code. Built-in families have their version instead."""
 
     @property
     def augmented(self) -> bool:

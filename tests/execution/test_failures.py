@@ -1,23 +1,22 @@
 """Failures at one moment each. `python -m tests.stress` has the slow and random ones."""
 
+import os
 import re
 import resource
 import signal
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
-import psutil
 import pytest
 
+import symsel
 from symsel import InputError
-from symsel.execution import machine
 from symsel.execution.plan import expand
 from symsel.execution.training import trainings
 from symsel.execution.work import backlog
 from symsel.selection.comparison import compare_study
 from symsel.spec.loading import load_spec
-from symsel.store import Study
+from symsel.store import RunFolder, Study
 from tests.command import workers_of
 
 RUN = ("run", "spec.yaml", "--device", "cpu")
@@ -29,6 +28,10 @@ class Greedy(Criterion):
 """
 
 
+def flip(content, place, bit=0):
+    return content[:place] + bytes([content[place] ^ 1 << bit]) + content[place + 1 :]
+
+
 def test_each_stored_file_is_missed_once_it_is_truncated_or_altered(done):
     plan, study = expand(load_spec(done.folder / "spec.yaml")), Study(done.study)
     works = trainings(plan, study, plan.manifest())
@@ -37,8 +40,7 @@ def test_each_stored_file_is_missed_once_it_is_truncated_or_altered(done):
     assert len(files) == 3 + 5
     for file in files:
         whole, middle = file.read_bytes(), file.stat().st_size // 2
-        flipped = whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :]
-        for broken in (b"", whole[:middle], whole[:-1], *[flipped] * (file.suffix != ".json")):
+        for broken in (b"", whole[:middle], whole[:-1], flip(whole, middle)):
             file.write_bytes(broken)
             [steps] = backlog(works).values()
             assert steps[0].trains == (file.parent.name != "scores")
@@ -47,6 +49,30 @@ def test_each_stored_file_is_missed_once_it_is_truncated_or_altered(done):
             assert file.name in gaps or file.name.startswith(("weights", "outcome", "reference"))
         file.write_bytes(whole)
         assert not backlog(works)
+
+
+def test_a_flip_of_any_byte_of_the_training_record_is_noticed(done):
+    file = next(done.study.rglob("training.json"))
+    whole, folder = file.read_bytes(), RunFolder(file.parent)
+    unnoticed = []
+    for place in range(len(whole)):
+        file.write_bytes(flip(whole, place, bit=place % 8))
+        unnoticed += [place] * (folder.training() is not None)
+    assert unnoticed == []
+
+
+@pytest.mark.parametrize("name", ["training.json", "weights.safetensors"])
+def test_run_status_and_load_model_agree_on_a_silent_flip(done, name):
+    study = Study(done.study)
+    file = study.run(study.manifest().run(None, "invariant", None).id).folder / name
+    before = file.stat()
+    file.write_bytes(flip(file.read_bytes(), before.st_size // 2))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    states = {each.run.model: each.state for each in symsel.status(done.study)}
+    assert states == {"equivariant": "done", "invariant": "failed"}
+    assert "1 to train" in symsel.dry_run(done.folder / "spec.yaml", out=done.study)
+    with pytest.raises(InputError, match="run its spec again"):
+        symsel.load_model(done.study, "invariant")
 
 
 def test_damaged_files_are_named_and_made_again_alike(done):
@@ -124,28 +150,6 @@ def test_the_longest_runs_go_first(fresh):
     plan = expand(load_spec(fresh.folder / "spec.yaml", ["seeds=[0, 1]"]))
     models = [work.trial.model for work in trainings(plan, Study(Path()), plan.manifest())]
     assert models == ["equivariant"] * 2 + ["invariant"] * 2
-
-
-@pytest.mark.parametrize(
-    ("jobs", "runs", "memory", "expected"),
-    [
-        (None, 20, 64, [1] * 8),
-        (99, 20, 64, [1] * 8),
-        (None, 3, 64, [2] * 3),
-        (None, 20, 2, [4] * 2),
-    ],
-)
-def test_threads_fit_the_cores_and_workers_the_container(
-    tmp_path, monkeypatch, jobs, runs, memory, expected
-):
-    (limit := tmp_path / "memory.max").write_text(f"{memory * 2**30}\n")
-    monkeypatch.setattr(machine, "MEMORY_LIMITS", [limit])
-    monkeypatch.setattr("loky.cpu_count", lambda: 64)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**40))
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
-    assert [
-        slot.threads for slot in machine.worker_slots(device="cpu", jobs=jobs, runs=runs)
-    ] == expected
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,14 @@ def test_a_killed_job_is_reported_and_then_goes_on_from_its_checkpoint(cluster, 
         slurm("scancel", "--signal=KILL", "--full", "--me")
 
 
+def test_the_screen_for_the_best_runs_in_jobs_too(cluster, fresh):
+    small = "--set", "draws=2", "--set", "criteria.prior_evidence.examples=60"
+    said = fresh.symsel(*SLURM, "--best", "1", *small).stderr
+    assert (said.count("Submitted"), "worker" in said) == (2, False)
+    assert len(list(fresh.study.glob("screen/runs/*/job.json"))) == 4
+    assert {run["state"] for run in fresh.status()} == {"done"}
+
+
 def test_a_wrong_option_is_refused_in_slurms_words(cluster, fresh):
     said = fresh.symsel(*SLURM, "--slurm", "partition=absent", status=2).stderr
     assert "invalid partition" in said.splitlines()[-1].lower()

@@ -27,6 +27,7 @@ from symsel.execution.slurm.queue import (
 )
 from symsel.execution.work import Work
 from symsel.store import Study
+from symsel.store.locks import locked
 from symsel.store.records import Job
 
 LARGEST_ARRAY = 1000
@@ -56,7 +57,7 @@ class SlurmEngine:
         return self._follow(works) if wait else 0
 
     def _submit_unless_queued(self, works: Sequence[Work]) -> None:
-        with self._study.locked():
+        with locked(self._study.folder):
             earlier = {work: job for work in works if (job := work.folders[0].job())}
             states = job_states(earlier.values())
             alive = {run: job for run, job in earlier.items() if not states[job].ended}
@@ -100,7 +101,9 @@ class SlurmEngine:
             said = " ".join(str(error).split())[:300]
             raise InputError(f"Slurm refused the jobs: {said}; check the slurm options") from error
         for work, each in zip(works, submitted, strict=True):
-            self._jobs[work] = Job(id=each.job_id, name=name, batch=batch)
+            self._jobs[work] = Job(
+                id=each.job_id, name=name, batch=batch, clusters=options.clusters
+            )
             for run in work.folders:
                 run.save_job(self._jobs[work])
             self._submissions[work] += 1
@@ -160,9 +163,15 @@ class SlurmEngine:
         return "failed"
 
     def _tidy_ended(self) -> None:
-        names = {job.batch: job.name for job in self._jobs.values()}
-        for batch, name in names.items():
-            if not has_live_jobs(name):
+        jobs = self._jobs.values()
+        # A job that Slurm does not list and that never started may be pending where we cannot see.
+        unseen = {
+            job.batch
+            for job, state in job_states(jobs).items()
+            if state == JobState() and not log_of(job, self._study).exists()
+        }
+        for batch, job in {job.batch: job for job in jobs}.items():
+            if batch not in unseen and not has_live_jobs(job):
                 self._tidy(batch)
 
     def _tidy(self, batch: str) -> None:

@@ -1,5 +1,6 @@
 """The `slurm` section of a spec. It is no part of any run's identity."""
 
+import os
 import re
 from typing import Annotated, Any
 
@@ -34,6 +35,13 @@ class Slurm(Options):
         return {
             _usual(key): value for key, value in options if value is not False and value is not None
         }
+
+    @property
+    def clusters(self) -> str:
+        """Where jobs go, if not to the local cluster. sbatch takes an abbreviated option too."""
+        given = [self.sbatch.get(key) for key in ("clusters", "cluster")]
+        inherited = [os.environ.get(name) for name in ("SBATCH_CLUSTERS", "SLURM_CLUSTERS")]
+        return str(next(filter(None, given + inherited), ""))
 
     def errors(self) -> SpecErrors:
         for key, value in (self.model_extra or {}).items():

@@ -1,5 +1,6 @@
 """Asking Slurm about jobs. submitit would ask sacct, and not every cluster keeps accounts."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -47,21 +48,30 @@ def check_cluster() -> None:
 def job_states(jobs: Iterable[Job]) -> dict[Job, JobState]:
     """By name too, since ids are used again, and a study may have come from another cluster."""
     jobs = list(jobs)
-    known = _called(",".join({job.name for job in jobs})) if jobs else {}
-    return {job: known.get(job.id, JobState()) for job in jobs}
+    states: dict[Job, JobState] = {}
+    for clusters in {job.clusters for job in jobs}:
+        there = [job for job in jobs if job.clusters == clusters]
+        known = _called(",".join({job.name for job in there}), clusters)
+        states |= {job: known.get(job.id, JobState()) for job in there}
+    return states
 
 
-def has_live_jobs(name: str) -> bool:
-    return not all(state.ended for state in _called(name).values())
+def has_live_jobs(job: Job) -> bool:
+    """Among all that were submitted with this one."""
+    return not all(state.ended for state in _called(job.name, job.clusters).values())
 
 
-def _called(names: str) -> dict[str, JobState]:
+def _called(names: str, clusters: str) -> dict[str, JobState]:
     command = ["squeue", "--noheader", "--all", "--array", "--states=all", f"--name={names}"]
+    command += [f"--clusters={clusters}"] if clusters else []
+    # A user's own defaults for squeue, such as a partition, would hide jobs.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
     try:
         answer = subprocess.run(
             [*command, "--format=%i|%T|%r"],
             capture_output=True,
             text=True,
+            env=environment,
             timeout=SECONDS_TO_ANSWER,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
