@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ SUFFIXES = (".csv", ".tsv")
 DELIMITERS = "\t;|,"
 """A comma comes last, since beside any other it is probably within a number."""
 SAMPLED_LINES = 200
+MOST_TITLES = 8
 LONGEST_CELL = 2**27
 """A cell may hold a whole CIF file."""
 MARKS = re.compile(r"[,\s']")
@@ -50,7 +51,7 @@ class CsvTable:
         widths = np.zeros(len(counts), dtype=np.int64)
         np.maximum.at(widths, row_of, columns + 1)
         used = np.flatnonzero(widths)
-        if len(used) < 2 or (top := _titles(widths[used], cells)) == len(used) - 1:
+        if len(used) < 2 or (top := _titles(widths, used, cells)) == len(used) - 1:
             raise InputError(f"{file} holds no table; it needs a header and rows below it")
         title_width = int(widths[used[top - 1]]) if top else 0
         used, width = used[top:], widths[used[top]]
@@ -155,12 +156,14 @@ def _parse(file: Path) -> tuple[NDArray[np.object_], NDArray[np.int64], NDArray[
     return stripped, np.array(counts, dtype=np.int64), np.array(lines, dtype=np.int64), delimiter
 
 
-def _titles(widths: NDArray[np.int64], cells: NDArray[np.object_]) -> int:
-    """How many rows lie above the header. A title fills fewer cells than the rows do."""
+def _titles(widths: NDArray[np.int64], used: NDArray[np.int64], cells: NDArray[np.object_]) -> int:
+    """How many of the rows in use lie above the header. A title fills fewer cells than they do."""
     if widths.max() > 1:
-        return int(np.argmax(widths >= max(_usual(widths.tolist()), 2)))
-    starts = [bool(NUMBER_START.match(cell)) for cell in cells[:SAMPLED_LINES]]
-    return max(starts.index(True) - 1, 0) if 2 * sum(starts) > len(starts) else 0
+        return int(np.argmax(widths[used] >= max(_usual(widths[used].tolist()), 2)))
+    # Above a lone column, only an empty row tells a title from a header with a gap below it.
+    words = len(list(takewhile(lambda cell: not NUMBER_START.match(cell), cells[:MOST_TITLES])))
+    gaps = np.flatnonzero(np.diff(used[:words]) > 1)
+    return int(gaps[-1]) + 1 if len(gaps) and words < MOST_TITLES else 0
 
 
 def _delimiter(sample: list[str]) -> str:

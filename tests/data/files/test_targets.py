@@ -168,9 +168,10 @@ def test_a_table_as_people_save_it(tmp_path, form):
         (sheet().replace(repr(GAPS[7].item()), "n/a"), "t.csv: line 54: 'gap' is missing"),
         (sheet(",", with_comma), "header"),
         (sheet().replace("Mol_", "x"), "no column .* which are called Mol_0, Mol_1"),
+        ("Gaps\n\ngap\nn/a\n" + "1.5\n" * 59, "t.csv: line 4: 'gap' is missing"),
         ("gap\n" + "1.5\n" * 58, "58 rows for 60 structures"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_doubtful_table_is_refused(tmp_path, text, message):
     write(name=NAMES)
