@@ -1,14 +1,14 @@
 """A whole data set, as read."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError, find_name, suggest
-from symsel.core.fields import Target
+from symsel.core.fields import NO_CLASS, Target
 from symsel.core.numerals import are_numbers, to_numbers
 from symsel.core.prose import first_few, plural
 from symsel.core.splits import Rows
@@ -78,9 +78,23 @@ class Contents:
             kind = "target" if isinstance(asked, TargetOptions) else "input"
             raise InputError(f"unknown {kind} '{name}'; {near} {self.describe_keys()}")
         try:
-            return interpret(field, values, asked, self.structures.sizes)
+            found, values = interpret(field, values, asked, self.structures.sizes)
         except InputError as error:
             raise InputError(f"'{name}' {error}") from error
+        named_here = found.classes and not field.classes
+        return self._test_classes_last(found, values) if named_here else (found, values)
+
+    def _test_classes_last(
+        self, field: Target, values: NDArray[Any]
+    ) -> tuple[Target, NDArray[Any]]:
+        """So that a class that only a test set has changes no training label."""
+        given = [rows for split, rows in (self.official or {}).items() if split in ("train", "val")]
+        if not given:
+            return field, values
+        trained = self.structures.values_of(field, values, np.concatenate(given))
+        order = np.argsort(~np.isin(np.arange(len(field.classes)), trained), kind="stable")
+        classes = tuple(field.classes[index] for index in order)
+        return replace(field, classes=classes), np.append(order.argsort(), NO_CLASS)[values]
 
     def describe_keys(self) -> str:
         if self.keys:

@@ -92,6 +92,8 @@ class TargetOptions(FieldOptions):
 
 
 def _as_list(value: Any) -> Any:
+    if value is None:  # Every item is commented out.
+        return []
     if isinstance(value, dict) and not isinstance(value.get("name"), str):
         return [{name: options} for name, options in value.items()]
     return [value] if isinstance(value, str | dict) else value

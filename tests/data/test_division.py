@@ -192,6 +192,12 @@ def test_independent_frames_of_one_molecule_form_no_runs(atoms):
     assert Motion(replace(still, positions=still.positions + noise)).runs() is None
 
 
+def test_being_sorted_by_molecule_makes_no_runs():
+    still = molecules(3, sizes=(2, 4), seed=3).select(np.repeat([0, 1, 2], 200))
+    stretch = 1 + 0.05 * np.random.default_rng(0).normal(size=600)[still.batch_index, None]
+    assert Motion(replace(still, positions=still.positions * stretch)).runs() is None
+
+
 @pytest.mark.parametrize("count", [2, 8])
 @pytest.mark.parametrize("kind", ["copies", "runs"])
 def test_a_class_that_is_one_shape_or_run_is_in_every_split(kind, count):

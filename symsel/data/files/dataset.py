@@ -103,9 +103,8 @@ class Files(Dataset, ReadOptions):
                 return joined.place(row, reading)
             return reading.place(row)
 
-        usual = [
-            key for name in ("energy", FOLDER_KEY) if (key := find_name(name, [*own, *columns]))
-        ]
+        names = [key.name for key in labels]
+        usual = [key for name in ("energy", FOLDER_KEY) if (key := find_name(name, names))]
         whole = Contents(
             reading.structures,
             labels,
@@ -116,7 +115,7 @@ class Files(Dataset, ReadOptions):
         )
         lone = isolated_atoms(whole)
         isolated = self._isolated(whole, lone, in_test_files, notes)
-        kept = np.flatnonzero(~lone & self._labelled(whole, lone, notes))
+        kept = np.flatnonzero(~lone & self._labelled(whole, lone, splits, notes))
         if not len(kept):
             raise InputError(f"{reading.labels[0]} holds no structure to learn from")
         contents = replace(
@@ -237,14 +236,18 @@ class Files(Dataset, ReadOptions):
                 if not asked or find_name(name, asked):
                     raise SpecError(("labels",), str(error)) from error
 
-    def _labelled(
-        self, whole: Contents, lone: NDArray[np.bool_], notes: list[str]
-    ) -> NDArray[np.bool_]:
+    def _labelled(self, whole: Contents, lone: Mask, splits: Splits, notes: list[str]) -> Mask:
         labelled = np.ones(len(lone), dtype=bool)
         if self.skip_unlabelled and not self.targets:
             raise SpecError(("targets",), "is required with 'skip_unlabelled'")
         for target, values in _fields(whole, self.targets or ()) if self.skip_unlabelled else ():
-            labelled &= target.per_point or ~target.is_missing(values)
+            if target.per_point:
+                continue
+            missing = target.is_missing(values)
+            for split in filter(set_name_of, set(splits.tolist())):
+                # A named test set that lacks one target is still scored on the others.
+                missing[splits == split] &= not missing[splits == split].all()
+            labelled &= ~missing
         if skipped := int((~labelled & ~lone).sum()):
             notes.append(f"{plural(skipped, 'structure')} with a missing target: left out.")
         return labelled

@@ -100,7 +100,8 @@ def _relate(structures: Structures, stated: Indices | None, options: SplitOption
             "The structures follow a trajectory, so consecutive ones stay in one split."
             if in_blocks
             else f"{lengths[lengths > 1].sum():,} structures form {(lengths > 1).sum():,} runs of "
-            "similar consecutive frames, and each run stays in one split."
+            "similar consecutive frames, and each run stays in one split"
+            + (", but for any too long to hold out." if long.any() else ".")
         )
     duplicates = NearDuplicates.find(structures)
     if not duplicates.exist:
@@ -117,8 +118,8 @@ def _relate(structures: Structures, stated: Indices | None, options: SplitOption
         notes.append(f"Near-duplicates form long chains, which are split {how}.")
     elif merged := len(np.unique(own)) - len(np.unique(joined)):
         notes.append(
-            "Near-duplicates stay in one split where the data does not give theirs, and are "
-            f"resampled together ({plural(merged, 'repeat')})."
+            "Near-duplicates are kept together when the data is divided or resampled "
+            f"({plural(merged, 'repeat')})."
         )
     return _Relations(joined, families, runs is not None, duplicates, notes)
 

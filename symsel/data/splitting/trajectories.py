@@ -33,13 +33,21 @@ class Motion:
         if count < FEWEST_STRUCTURES:
             return None
         runs = self._runs_in(np.arange(count))
-        shuffled = self._runs_in(np.random.RandomState(0).permutation(count))
+        shuffled = self._runs_in(self._shuffled())
         found, by_chance = ((np.bincount(r)[r] >= FEWEST_FRAMES).mean() for r in (runs, shuffled))
         if found > 0.5 and found > 2 * by_chance:
             return runs
         if self._drifts():
             return np.zeros(count, dtype=np.int64)
         return runs if found > 0.1 + 2 * by_chance else None
+
+    def _shuffled(self) -> Indices:
+        """Each common system keeps its places, since being sorted by system makes no run."""
+        kinds = np.where(self._rare, -1, self._systems)
+        order = np.empty_like(kinds)
+        draws = np.random.RandomState(0).random(len(kinds))
+        order[np.argsort(kinds, kind="stable")] = np.lexsort((draws, kinds))
+        return order
 
     def _runs_in(self, order: Indices) -> Indices:
         steps = self._distances(order[:-1], order[1:]) / self._unrelated[order[1:]]
@@ -68,8 +76,11 @@ class Motion:
         spread = self._followed - self._followed.mean(axis=1, keepdims=True)
         spacing = np.sqrt(np.square(spread).sum(axis=2).mean(axis=1))
         spacing /= np.cbrt(self.structures.sizes)
-        rare = counts[systems] <= RARE * len(systems)
-        return np.maximum(usual, rare * OF_THE_SPACING * spacing).clip(min=1e-12)
+        return np.maximum(usual, self._rare * OF_THE_SPACING * spacing).clip(min=1e-12)
+
+    @cached_property
+    def _rare(self) -> NDArray[np.bool_]:
+        return np.bincount(self._systems)[self._systems] <= RARE * len(self._systems)
 
     def _distances(self, ones: Indices, others: Indices) -> Array:
         """The mean over the followed points; infinite between different systems."""

@@ -102,6 +102,24 @@ def test_no_test_set_affects_the_points_scale_or_classes_of_shapes():
     assert dataset("d", targets="class").problem("class").digest == before
 
 
+def test_a_class_that_only_a_test_set_has_comes_last():
+    write("train.xyz", molecules(40), kind=["oil", "salt"] * 20)
+    write("a.xyz", molecules(6, 1), kind=["oil", "salt"] * 3)
+    write("b.xyz", molecules(6, 2), kind=["acid", "salt"] * 3)
+    before = dataset({"train": "train.xyz", "test": "a.xyz"}, targets="kind").problem("kind")
+    after = dataset(NAMED, targets="kind").problem("kind")
+    assert after.digest == before.digest
+    assert {after.target.classes[k] for k in after.labels["test:600K"]} == {"acid", "salt"}
+
+
+def test_skipping_unlabelled_structures_spares_a_test_set_that_lacks_one_target():
+    write_named()
+    write("train.xyz", molecules(40), z=[np.nan, *np.random.default_rng(0).random(39)])
+    write("a.xyz", molecules(7, 1), z=np.linspace(0, 1, 7))
+    found = sizes(NAMED, targets=["y", "z"], skip_unlabelled=True)
+    assert [*found.values()] == [36, 3, 12, 7]
+
+
 def test_a_named_test_sets_near_duplicates_in_training_are_counted():
     write_named()
     write("a.xyz", molecules(40).select(np.arange(40) % 20))

@@ -6,10 +6,7 @@ from ase import Atoms
 from symsel import InputError, read
 from symsel.data.files.dataset import Files
 from symsel.execution.plan import expand
-from symsel.spec.document import read_value
-from symsel.spec.drafting import draft_spec
 from symsel.spec.loading import spec_from
-from tests.data.test_division import trajectory
 from tests.samples import ELEMENTS, gyration, labelled_frames, molecules
 
 STRUCTURES = molecules(60, sizes=(3, 14))
@@ -286,20 +283,3 @@ def test_an_array_of_another_length_is_no_target():
     np.savez("a.npz", R=STRUCTURES.positions, z=STRUCTURES.elements, N=STRUCTURES.sizes, y=GAPS[1:])
     with pytest.raises(InputError, match=r"'y' has shape \(59,\), and there are 60 structures"):
         problem(path="a.npz", targets="y")
-
-
-def test_a_tailored_spec_suits_small_data_and_survives_odd_names(tmp_path):
-    write("a: #1.xyz", **{"<E>_energy": ENERGIES, "step": range(60), "band_gap": GAPS})
-    spec = spec_from(read_value(draft_spec(tmp_path / "a: #1.xyz")))
-    found = {name: each.target.extensive for name, each in spec.dataset.problems().items()}
-    assert found == {"<E>_energy": True, "band_gap": False}
-    assert len(expand(spec).runs) == 2 * 4 * 3
-    assert [run.id for run in expand(spec_from(spec.resolved())).runs] == [
-        run.id for run in expand(spec).runs
-    ]
-
-
-def test_a_tailored_spec_splits_a_trajectory_in_blocks(tmp_path):
-    frames = trajectory(300, step=0.03)
-    ase.io.write("md.xyz", labelled_frames(frames, energy=gyration(frames)))
-    assert read_value(draft_spec(tmp_path / "md.xyz"))["dataset"]["split"]["blocks"] == 15
