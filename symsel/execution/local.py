@@ -60,8 +60,8 @@ class LocalEngine:
                 elif steps := work.steps():
                     for step in steps:
                         step.folder.forget_failure(step.key)
-                    if steps[0].trains and steps[0].folder.checkpoint():
-                        self._display.remark(work, "going on from its checkpoint")
+                    if steps[0].remark:
+                        self._display.remark(work, steps[0].remark)
                     return _Claim(work, locks.pop_all(), steps)
                 else:
                     self._display.finished(work)

@@ -51,6 +51,13 @@ class Plan:
         seed = f", seed {trial.seed}" if len(self.spec.seeds) > 1 else ""
         return f"{trial.target} {trial.model}{size}{seed}"
 
+    def lineage(self, trial: Trial) -> str:
+        """What it shares with every trial that differs from it only in its number of epochs."""
+        sizes = [*self.spec.dataset.summary.smaller[trial.target], self.tasks[trial.target]]
+        task = next(task for task in sizes if task.sizes["train"] == trial.train_size)
+        recipe = trial.recipe.model_copy(update={"epochs": 0})
+        return _identity(task, replace(trial.candidate, recipe=recipe), trial.seed)
+
     def briefing(self) -> list[str]:
         """What the defaults came to on this data, and whatever else should be known first."""
         data = self.spec.dataset.summary

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from symsel.core.outcome import Outcome, Part
 from symsel.core.splits import split_of_test_set
@@ -22,6 +21,7 @@ from symsel.symmetry.groups import GROUPS, Group
 from symsel.training.trial import Trial
 
 if TYPE_CHECKING:
+    from symsel.training.loop import Checkpoints
     from symsel.training.model import Model
 
 
@@ -82,28 +82,25 @@ class StoredRun(PlannedRun):
     def model(self) -> "Model":
         return self.fresh_model(self.run.seed).with_weights(self.folder.weights)
 
-    def train(self, context: Context) -> None:
+    def train(self, context: Context, checkpoints: "Checkpoints", until: int | None) -> None:
         import torch
         from safetensors.torch import save
 
-        from symsel.training.loop import Checkpoints, train
+        from symsel.training.loop import train
         from symsel.training.processor import keep_freed_memory
-
-        def keep(arrays: Mapping[str, Any]) -> None:
-            # There may be room again by the time that the training ends.
-            with suppress(OSError):
-                self.folder.save_checkpoint(arrays)
 
         _reset_torch()
         keep_freed_memory()
-        checkpoints = Checkpoints(self.folder.checkpoint(), keep, context.checkpoint_every)
         model, history = train(
             self.run,
             self.problem,
             device=context.device,
             on_step=context.progress,
             checkpoints=checkpoints,
+            until=until,
         )
+        if until is not None:
+            return
         record = TrainingRecord(
             target=self.run.target,
             model=self.run.model,

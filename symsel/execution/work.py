@@ -34,6 +34,8 @@ class Step:
     """What its result, or its failure, is kept by."""
     action: Callable[[Context], None]
     epochs: int = 0
+    remark: str = ""
+    """Said as it starts."""
 
     @property
     def trains(self) -> bool:

@@ -9,6 +9,7 @@ runs/<id>/tests/<test>.npz        predictions on any other test set, by its dige
 runs/<id>/scores/<key>-<test>.npz one criterion's scores with one test set
 runs/<id>/failures/<step>.txt     why training or a criterion failed, until it is tried again
 runs/<id>/job.json                the Slurm job that was last submitted for it
+states/<lineage>/<epochs>.npz     with the wsd schedule, a training before its decay
 slurm/<batch>/                    the data, scripts and logs of one submission
 screen/                           a study of its own, whose runs are draws and hold only scores
 format-1/                         a study of that format, which a later run has displaced

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from symsel.core.io import ZIP_DAMAGE, atomic_writer
+from symsel.core.io import ZIP_DAMAGE, atomic_writer, read_arrays
 
 MISSING_OR_DAMAGED = (
     FileNotFoundError,
@@ -25,6 +25,11 @@ def read(file: Path, load: Callable[[Path], Contents]) -> Contents | None:
         return load(file)
     except MISSING_OR_DAMAGED:
         return None
+
+
+def load_arrays(file: Path) -> dict[str, Any]:
+    with file.open("rb") as stream:
+        return read_arrays(stream)
 
 
 def write(file: Path, content: bytes) -> None:

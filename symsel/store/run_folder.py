@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from symsel.core.io import PARTIAL_SUFFIX, read_arrays, write_arrays
+from symsel.core.io import PARTIAL_SUFFIX, write_arrays
 from symsel.core.outcome import Outcome, Split
 from symsel.criteria.interface import Score
-from symsel.store.access import read, sealed, unsealed, write
+from symsel.store.access import load_arrays, read, sealed, unsealed, write
 from symsel.store.locks import is_locked, locked
 from symsel.store.migrations import upgraded
 from symsel.store.records import KEY, REFERENCE, TRAINING, Job, Scoring, Stamp, TrainingRecord
@@ -58,7 +58,7 @@ class RunFolder:
         """Those of the files that a step writes which are there, but not as they were written."""
         if key != TRAINING:
             test = self._predictions(key.removeprefix(f"{REFERENCE}-"))
-            sound = {self._scores(key): self.scores(key), test: read(test, _arrays)}
+            sound = {self._scores(key): self.scores(key), test: read(test, load_arrays)}
         elif record := self.training():
             return self._altered(record)
         else:
@@ -84,7 +84,13 @@ class RunFolder:
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
 
     def checkpoint(self) -> dict[str, Any] | None:
-        return read(self.folder / CHECKPOINT, _arrays)
+        return read(self.folder / CHECKPOINT, load_arrays)
+
+    def val_errors(self) -> list[float]:
+        """After each epoch so far, whether the training has ended or not."""
+        if record := self.training():
+            return record.val_error
+        return list((self.checkpoint() or {}).get("val_error", ()))
 
     def has_checkpoint(self) -> bool:
         return (self.folder / CHECKPOINT).exists()
@@ -94,16 +100,16 @@ class RunFolder:
 
     def outcome(self, test: str = "") -> Outcome:
         """With the test set that has this digest."""
-        outcome = Outcome.from_arrays(_arrays(self.folder / OUTCOME))
+        outcome = Outcome.from_arrays(load_arrays(self.folder / OUTCOME))
         if self._is_in_outcome(test):
             return outcome
-        return outcome.changed(test=Split(**_arrays(self._predictions(test))))
+        return outcome.changed(test=Split(**load_arrays(self._predictions(test))))
 
     def save_outcome(self, outcome: Outcome) -> None:
         write_arrays(self.folder / OUTCOME, _compact(outcome.arrays))
 
     def has_predictions(self, test: str) -> bool:
-        return self._is_in_outcome(test) or read(self._predictions(test), _arrays) is not None
+        return self._is_in_outcome(test) or read(self._predictions(test), load_arrays) is not None
 
     def save_predictions(self, test: str, split: Split) -> None:
         write_arrays(self._predictions(test), _compact(split.arrays))
@@ -126,7 +132,7 @@ class RunFolder:
 
     def cpu_seconds(self, key: str) -> float:
         """What those scores took."""
-        return float(_arrays(self._scores(key))["cpu_seconds"])
+        return float(load_arrays(self._scores(key))["cpu_seconds"])
 
     def save_scores(
         self, key: str, scores: Sequence[Score], *, cpu_seconds: float = math.nan
@@ -172,11 +178,6 @@ def _compact(arrays: Mapping[str, Any]) -> dict[str, Any]:
     with np.errstate(over="ignore"):
         halved = {k: a.astype(np.float32) for k, a in arrays.items() if k.endswith("features")}
     return {**arrays, **{k: a for k, a in halved.items() if np.array_equal(a, arrays[k])}}
-
-
-def _arrays(file: Path) -> dict[str, Any]:
-    with file.open("rb") as stream:
-        return read_arrays(stream)
 
 
 def _stamp(file: Path) -> Stamp:

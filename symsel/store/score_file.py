@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from symsel.core.io import read_arrays
 from symsel.criteria.interface import Curve, Score
+from symsel.store.access import load_arrays
 
 
 def pack_scores(scores: Sequence[Score]) -> dict[str, Any]:
@@ -33,8 +33,7 @@ def pack_scores(scores: Sequence[Score]) -> dict[str, Any]:
 
 
 def load_scores(file: Path) -> list[Score]:
-    with file.open("rb") as stream:
-        arrays = read_arrays(stream)
+    arrays = load_arrays(file)
     entries, numbers = json.loads(arrays["scores"].item()), arrays["numbers"]
 
     def fetch(entry: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from symsel.store.locks import locked
 from symsel.store.migrations import upgraded
 from symsel.store.records import FORMAT_VERSION, Manifest, RunEntry
 from symsel.store.run_folder import RunFolder
+from symsel.store.states import States
 
 DEFAULT_ROOT = Path("runs")
 MANIFEST = "study.json"
@@ -60,6 +61,9 @@ class Study:
     def outcome(self, manifest: Manifest, run: RunEntry, test_set: str | None) -> Outcome:
         """As it is stored, with no model or structures behind it."""
         return self.run(run.id).outcome(manifest.test_set(run.target, test_set)[1])
+
+    def states(self, lineage: str) -> States:
+        return States(self.folder / "states" / lineage)
 
     def batch(self, name: str) -> Path:
         return self.folder / "slurm" / name

@@ -43,7 +43,11 @@ def snapshot(stepper: Stepper, position: Position) -> dict[str, Any]:
         tensors["cuda_random"] = torch.cuda.get_rng_state(device)
     state = asdict(position.history), position.streams, stepper.steps_taken
     copies = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
-    return {"tensors": np.frombuffer(save(copies), np.uint8), "state": json.dumps(state)}
+    return {
+        "tensors": np.frombuffer(save(copies), np.uint8),
+        "state": json.dumps(state),
+        "val_error": np.array(position.history.val_error),
+    }
 
 
 def restore(stepper: Stepper, arrays: Mapping[str, Any], device: str) -> Position:

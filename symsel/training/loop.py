@@ -32,6 +32,8 @@ class Checkpoints:
     save: Callable[[Mapping[str, Any]], None] = lambda arrays: None
     every: float = math.inf
     """Seconds."""
+    keep: Callable[[int, Mapping[str, Any]], None] = lambda epochs, arrays: None
+    """Takes the state after so many epochs: before the rate decays, and at a pause."""
 
 
 def train(
@@ -41,8 +43,12 @@ def train(
     device: str = "cpu",
     on_step: Callable[[float], None] = lambda share_done: None,
     checkpoints: Checkpoints | None = None,
+    until: int | None = None,
 ) -> tuple[Model, History]:
-    """Train on the training split. The last weights are kept, so validation chooses nothing."""
+    """Train on the training split. The last weights are kept, so validation chooses nothing.
+
+    It pauses after `until` epochs, and the state that is kept then goes on as if it had not.
+    """
     torch.manual_seed(run.seed)
     model, checkpoints = Model.fresh(run, problem, seed=run.seed), checkpoints or Checkpoints()
     network, recipe = model.network.to(device), run.recipe
@@ -65,12 +71,22 @@ def train(
 
     # The clock starts only now, since imports and neighbour tables serve all of a worker's runs.
     history, saved = position.history, time.perf_counter()
-    cpu_start = time.process_time() - history.cpu_seconds
+    start, cpu_start = saved - history.seconds, time.process_time() - history.cpu_seconds
     # The first ones come sooner, so that even a job that is always cut short gets on.
     interval = min(checkpoints.every, FIRST_CHECKPOINT)
+
+    def timed_snapshot() -> dict[str, Any]:
+        history.seconds = time.perf_counter() - start
+        history.cpu_seconds = time.process_time() - cpu_start
+        return snapshot(stepper, position)
+
     for epoch in range(len(history.val_error), recipe.epochs):
         network.train()
         position.streams = [stream.bit_generator.state for stream in streams]
+        if epoch in (until, recipe.stable_epochs or None) and stepper.steps_taken == epoch * steps:
+            checkpoints.keep(epoch, timed_snapshot())
+        if epoch == until:
+            break
         batches = batcher.shuffled(recipe.batch_size, order_rng)
         moved = augmented(
             batches, problem.target, targets, run, move_rng, structures=batcher.structures
@@ -78,17 +94,15 @@ def train(
         for batch, labels in islice(moved, stepper.steps_taken - epoch * steps, None):
             position.epoch_loss += stepper.step(batch, labels)
             on_step(stepper.steps_taken / stepper.total_steps)
-            if (elapsed := time.perf_counter() - saved) >= interval:
-                history.seconds += elapsed
-                history.cpu_seconds = time.process_time() - cpu_start
-                checkpoints.save(snapshot(stepper, position))
+            if time.perf_counter() - saved >= interval:
+                checkpoints.save(timed_snapshot())
                 saved, interval = time.perf_counter(), min(checkpoints.every, 2 * interval)
         history.train_loss.append(position.epoch_loss.item() / steps)
         history.val_error.append(_error(model, val_batcher, val_targets))
         position.epoch_loss.zero_()
         if not math.isfinite(history.train_loss[-1] + history.val_error[-1]):
             raise StepError(f"diverged in epoch {epoch + 1}; lower training.learning_rate")
-    history.seconds += time.perf_counter() - saved
+    history.seconds = time.perf_counter() - start
     history.cpu_seconds = time.process_time() - cpu_start
     network.head.requires_grad_()
     return model, history

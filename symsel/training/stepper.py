@@ -13,7 +13,7 @@ from symsel.models.batches import Batch
 from symsel.models.network import Network
 from symsel.training.muon import Muon
 from symsel.training.processor import fast_products
-from symsel.training.recipe import Recipe
+from symsel.training.recipe import USUAL_EPOCHS, Recipe
 
 REGRESSION_LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "huber": lambda sizes: functional.smooth_l1_loss(
@@ -75,6 +75,13 @@ class Stepper:
             return (
                 recipe.learning_rate * rising * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
             )
+        if recipe.schedule == "wsd":
+            rising = (self.steps_taken + 1) / max(
+                recipe.warmup * USUAL_EPOCHS * self.steps_per_epoch, 1
+            )
+            decay_steps = self.total_steps - recipe.stable_epochs * self.steps_per_epoch
+            falling = (self.total_steps - self.steps_taken) / (decay_steps + 1)
+            return recipe.learning_rate * min(rising, 1, falling)
         warmup_steps = max(recipe.warmup * self.total_steps, 1)
         rising = (self.steps_taken + 1) / warmup_steps
         falling = (self.total_steps - self.steps_taken) / (self.total_steps - warmup_steps + 1)
