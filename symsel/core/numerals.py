@@ -25,6 +25,14 @@ def to_number(text: str) -> float:
             raise ValueError(f"'{text[:40]}' is not a number") from None
 
 
+def to_array(words: list[str]) -> NDArray[np.float64]:
+    """A `ValueError` names a word that is no number."""
+    try:
+        return np.array(words, dtype=np.float64)
+    except ValueError:
+        return np.array([to_number(word) for word in words])
+
+
 def to_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
     """NaN for whatever is no number."""
     if values.dtype.kind != "U":

@@ -29,6 +29,7 @@ USUAL_NAMES = {
     "pbc": "pbc",
     "ids": "ids id names",
 }
+END_TO_END = ("ptr", "offsets", "batch")
 CELL = re.compile(r"(?i)cell|^lattice|^angles$|^box_vectors$")
 FRACTIONAL = re.compile(r"(?i)frac|scaled|reduced")
 ATOMIC_NUMBERS = re.compile(r"(?i)^z$|number|charges")
@@ -137,6 +138,9 @@ def _roles(arrays: Arrays, names: ArrayNames) -> dict[str, str]:
         roles["cell"] = max(cells, key=lambda name: arrays[name].size)
     slots = arrays[roles["positions"]].shape[:-1]
 
+    if len(slots) > 1 and not names.sizes and roles.get("sizes", "").lower() in END_TO_END:
+        del roles["sizes"]
+
     def per_point(name: str) -> bool:
         shape = arrays[name].shape
         return shape in (slots, (*slots, 1), slots[-1:], (*slots[-1:], 1)) and shape != slots[:-1]
@@ -217,7 +221,12 @@ def _layout(parts: Arrays, roles: Mapping[str, str]) -> tuple[Layout, NDArray[An
     words = np.strings.strip(to_text(kinds))
     padding = np.isin(words, ["", "-1"])[places]
     zeros = (words == "0")[places]
-    if not padding.any() and layout.real.all() and _pads(zeros, points, layout, name):
+    # Types leave no gaps in their numbers, whereas elements do.
+    has_gaps = kinds.dtype.kind in "iuf" and bool((np.diff(kinds) > 1).any())
+    surely_pads = has_gaps and ATOMIC_NUMBERS.search(name)
+    if not padding.any() and (
+        surely_pads or (layout.real.all() and _pads(zeros, points, layout, name))
+    ):
         padding = zeros
     if padding.any() and np.isin(words, ["-1"]).any() and not _pads(padding, points, layout, ""):
         raise ValueError(f"'{name}' is -1 for points that are no padding; number types from 0")

@@ -19,7 +19,7 @@ from symsel.core.splits import rows_by_split, set_name_of, splits_called
 from symsel.data.contents import POINT_NUMBER, Contents
 from symsel.data.dataset import Dataset
 from symsel.data.files.clouds import prepared_clouds
-from symsel.data.files.formats import ReadOptions, class_listings
+from symsel.data.files.formats import ReadOptions, companions
 from symsel.data.files.isolated import isolated_atoms, lone_values
 from symsel.data.files.joining import Join, join, table_beside
 from symsel.data.files.locations import (
@@ -33,7 +33,7 @@ from symsel.data.files.locations import (
     with_own_ids,
 )
 from symsel.data.files.reading import Reading, read_files
-from symsel.data.files.sources import find_files
+from symsel.data.files.sources import find_files, notes_on_unread
 from symsel.data.files.tables import CsvTable
 from symsel.data.files.unused import unused_notes
 from symsel.data.problem import Problem
@@ -79,7 +79,7 @@ class Files(Dataset, ReadOptions):
         paths = [path for _, path in self.path.by_split()]
         files = [file for path in paths for file, _ in find_files(path)]
         tables = [self.labels, *(table_beside(path, files) for path in paths)]
-        return [*files, *filter(None, tables), *class_listings(files)]
+        return [*files, *filter(None, tables), *companions(files)]
 
     def problem(self, name: str) -> Problem:
         if self.contents and self.findings.split_error:
@@ -89,6 +89,7 @@ class Files(Dataset, ReadOptions):
     def read(self) -> Contents:
         reading, splits = self._read_files()
         notes, in_test_files = list(reading.notes), _in_tests(splits)
+        notes += notes_on_unread((path for _, path in self.path.by_split()), self.sources())
         by_folder = folder_classes(reading, ~in_test_files)
         own = [*reading.columns, *(key.name for key in (*reading.arrays, *by_folder))]
         joined = self._join(reading, own, notes)

@@ -98,14 +98,22 @@ def _merge_spellings(keys: dict[str, ByRow], notes: list[str]) -> None:
 def _as_arrays(values: ByRow) -> ByRow | None:
     """If any of the values is several numbers, and none is other text."""
     try:
-        if np.ndarray not in set(map(type, values.values())):
+        kinds = set(map(type, values.values()))
+        if not kinds & {str, np.ndarray}:
+            return None
+        if np.ndarray not in kinds:
             _numbers(next(filter(None, values.values()), ""))  # Most text fails at once.
-            if not any(isinstance(text, str) and SEVERAL.match(text) for text in values.values()):
+            if not _has_several(list(map(str, values.values()))):
                 return None
         given = {row: each for row, each in values.items() if not isinstance(each, str) or each}
         return {row: _numbers(value) for row, value in given.items()}
     except (ValueError, TypeError):
         return None
+
+
+def _has_several(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    return any(mark in joined for mark in " \t,[") and any(map(SEVERAL.match, texts))
 
 
 def _numbers(value: Any) -> NDArray[Any]:
@@ -131,4 +139,5 @@ def _column(values: ByRow, count: int) -> NDArray[Any]:
         numbers = np.full(count, np.nan)
         numbers[list(values)] = list(values.values())
         return numbers
-    return np.array([str(values.get(row, ""))[:LONGEST_VALUE].strip() for row in range(count)])
+    texts = values.values() if len(values) == count else (values.get(r, "") for r in range(count))
+    return np.array([str(text)[:LONGEST_VALUE].strip() for text in texts])

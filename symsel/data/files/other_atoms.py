@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 OWN_ARRAYS = ("numbers", "positions", "spacegroup_kinds")
 FULL = 0.99
+PARTLY_OCCUPIED = "it has partly occupied sites; give an ordered structure"
+AS_WRITTEN = ("traj", "db", "json", "cif", "vasp", "vasp-xdatcar", "bundletrajectory", "gen", "res")
+"""Formats whose numbers ASE does not convert to its own units."""
+ASE_UNITS = {"energy": "eV", "free_energy": "eV", "forces": "eV/Å", "stress": "eV/Å³"}
 
 
 class _UnusableError(ValueError):
@@ -34,35 +38,55 @@ def is_known_to_ase(name: str) -> bool:
 
 
 def read_with_ase(file: Path) -> Iterator[Record]:
-    from ase.io import iread
-    from ase.io.formats import UnknownFileTypeError, filetype
+    from ase.io.formats import UnknownFileTypeError, filetype, ioformats
 
     try:
         form = filetype(str(file))
+    except UnknownFileTypeError:
+        form = ""
+    if form not in ioformats or not ioformats[form].can_read:
+        kind = f"'{file.suffix}' files" if file.suffix else "this kind of file"
+        raise ValueError(f"neither symsel nor ASE reads {kind}; convert it to extended XYZ or .npz")
+    note = f"ASE reads the {form} format, and converts its numbers to ångströms and eV."
+    for record in frames_of(file, form):
+        if form not in AS_WRITTEN:
+            record.units, record.notes = ASE_UNITS, [note]
+        if form == "gromacs":  # ASE would take the atom CA for calcium.
+            record.labels = record.point_keys.pop("atomtypes").tolist()
+        yield record
+
+
+def frames_of(file: Path | BinaryIO, form: str) -> Iterator[Record]:
+    from ase.io import iread
+
+    try:
         with warnings.catch_warnings(action="ignore"):
-            frames = (
-                _rows(file)
-                if form in ("db", "json")
-                else iread(file, ":", form, parallel=False, do_not_split_by_at_sign=True)
-            )
-            for atoms in frames:
-                yield record_of(atoms)
-    except UnknownFileTypeError as error:
-        raise ValueError("neither symsel nor ASE knows this kind of file") from error
-    except (_UnusableError, OSError):
+            if form in ("db", "json"):
+                yield from _rows(file)
+            else:
+                frames = iread(file, ":", form, parallel=False, do_not_split_by_at_sign=True)
+                yield from map(record_of, frames)
+    except (_UnusableError, PermissionError):
         raise
     except Exception as error:  # ASE's readers fail in all manner of ways.
-        raise ValueError(f"ASE cannot read it ({describe(error)}); is it whole?") from error
+        raise ValueError(
+            f"ASE cannot read it in the {form} format ({describe(error)}); "
+            "if it is in another, convert it to extended XYZ or .npz"
+        ) from error
 
 
-def _rows(file: Path) -> Iterator["Atoms"]:
+def _rows(file: Path | BinaryIO) -> Iterator[Record]:
     """`iread` would leave out a database's own columns, which is where its targets are."""
     from ase.db import connect
 
-    for row in connect(file).select():
+    database = connect(file)
+    units = database.metadata.get("_property_unit_dict", {})  # As SchNetPack writes them.
+    for row in database.select():
         atoms = row.toatoms()
         atoms.info |= row.data | row.key_value_pairs
-        yield atoms
+        record = record_of(atoms)
+        record.units = {key: unit for key, unit in units.items() if isinstance(unit, str)}
+        yield record
 
 
 def record_of(atoms: "Atoms") -> Record:
@@ -76,22 +100,22 @@ def record_of(atoms: "Atoms") -> Record:
     record = Record(np.array(atoms.positions), labels)
     record.cell = periodic_part(atoms.cell.array, atoms.pbc)
     arrays = {key: values for key, values in atoms.arrays.items() if key not in OWN_ARRAYS}
-    if "momenta" in arrays:
-        arrays.setdefault("velocities", atoms.get_velocities())
     info: dict[str, Any] = {}
     for key, value in getattr(atoms.calc, "results", {}).items():
         per_atom = getattr(all_outputs.get(key), "shapespec", ())[:1] == ("natoms",)
         (arrays if per_atom else info)[key] = value
     for key, value in (info | atoms.info).items():
-        if (array := _plain(value)) is not None:
+        if "force" in str(key).lower() and getattr(value, "shape", ()) == (len(atoms), 3):
+            arrays.setdefault(key, value)
+        elif (array := plain_array(value)) is not None:
             record.keys[str(key)] = array.item() if array.size == 1 else array
     for key, value in arrays.items():
-        if (array := _plain(value)) is not None and array.shape[:1] == (len(atoms),):
+        if (array := plain_array(value)) is not None and array.shape[:1] == (len(atoms),):
             record.point_keys[key] = array[:, 0] if array.shape[1:] == (1,) else array
     return record
 
 
-def _plain(value: object) -> NDArray[Any] | None:
+def plain_array(value: object) -> NDArray[Any] | None:
     """As an array, if it is numbers or text."""
     if not isinstance(value, str | int | float | list | tuple | np.generic | np.ndarray):
         return None
@@ -107,4 +131,4 @@ def check_ordered(occupancy: object) -> None:
     sites = occupancy.values() if isinstance(occupancy, dict) else ()
     shares = (share for site in sites if isinstance(site, dict) for share in site.values())
     if any(isinstance(share, float) and share < FULL for share in shares):
-        raise _UnusableError("it has partly occupied sites; give an ordered structure")
+        raise _UnusableError(PARTLY_OCCUPIED)

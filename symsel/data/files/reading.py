@@ -18,15 +18,17 @@ from symsel.core.errors import InputError, describe, find_name
 from symsel.core.fields import Field
 from symsel.core.io import ZIP_DAMAGE
 from symsel.core.numerals import to_text
+from symsel.core.prose import first_few
 from symsel.core.structures import Structures
 from symsel.data.files.checks import check_structures
-from symsel.data.files.formats import ReadOptions, class_listings, records_of
+from symsel.data.files.formats import ReadOptions, companions, records_of
 from symsel.data.files.keys import ID_KEYS, LONGEST_VALUE, Keys
 from symsel.data.files.record import Record
 from symsel.data.files.shapes import chosen_points
-from symsel.data.files.sources import sources_in
+from symsel.data.files.sources import note_on_skipped, sources_in
 from symsel.data.files.species import Species, Types
 
+NO_STRUCTURE = "it holds no structure in a form that symsel reads; see docs/formats.md"
 MOST_KEYS = 1_000
 DAMAGE = (OSError, MemoryError, tarfile.TarError, lzma.LZMAError, *ZIP_DAMAGE)
 
@@ -75,13 +77,15 @@ def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) 
 
     def parse() -> Arrays:
         most_points = None if all_points else options.most_points
-        arrays = gather(_records(found, options), most_points, options.types)
+        notes: list[str] = []
+        arrays = gather(_records(found, options, notes), most_points, options.types)
+        arrays["skipped"] = np.array(notes, dtype=str)
         reading = unpack(arrays)
         check_structures(reading.structures, reading.place)
         return arrays
 
     try:
-        return unpack(parse_once("files-3", files + class_listings(files), parse, options=settings))
+        return unpack(parse_once("files-5", files + companions(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 
@@ -90,7 +94,7 @@ Placed = tuple[Record, int, str, PurePosixPath, int]
 """A record with its found file, its source's label and relative path, and its number there."""
 
 
-def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
+def _records(found: Found, options: ReadOptions, notes: list[str]) -> Iterator[Placed]:
     from rich.console import Console
 
     console = Console(stderr=True)
@@ -99,8 +103,9 @@ def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
             status.stop()
         for index, (file, relative) in enumerate(found):
             where, total = str(file), 0
+            skipped: list[PurePosixPath] = []
             try:
-                for source in sources_in(file, relative):
+                for source in sources_in(file, relative, skipped):
                     number, where = 0, source.label
                     try:
                         for number, record in enumerate(records_of(source, options), start=1):
@@ -109,7 +114,7 @@ def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
                         where = f"{source.label}: record {number + 1:,}"
                         raise
                     if not number:
-                        raise ValueError("it holds no structure; remove it, or write it again")
+                        raise ValueError(NO_STRUCTURE)
                     where, total = str(file), total + number
             except UnicodeDecodeError as error:
                 raise InputError(f"{where}: it is not UTF-8 text; save it as that") from error
@@ -119,7 +124,9 @@ def _records(found: Found, options: ReadOptions) -> Iterator[Placed]:
                 problem = f"cannot be read to its end ({describe(error)}); copy it again"
                 raise InputError(f"{where}: {problem}") from error
             if not total:
-                raise InputError(f"{file} holds no file of structures")
+                held = first_few([str(name) for name in skipped], 5) or "nothing"
+                raise InputError(f"{file} holds no file of structures, only {held}; unpack it")
+            notes += note_on_skipped(file, skipped) if skipped else ()
 
 
 def gather(placed: Iterable[Placed], most_points: int | None, types: Types | None = None) -> Arrays:
@@ -166,6 +173,7 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
     sizes = np.array([len(points) for points in positions], dtype=np.int64)
     elements = np.zeros(sizes.sum(), np.uint8) if are_clouds else species.numbers(notes)
     columns, fields = keys.tabulate(sizes, notes)
+    fields |= _velocities(fields, elements)
     labels, paths, files = map(np.array, zip(*sources, strict=True))
     arrays = {
         "ids": _ids(names, columns, paths[source_index].tolist(), numbers),
@@ -187,6 +195,20 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
     return arrays | {f"array{place}": values for place, values in enumerate(fields.values())}
 
 
+def _velocities(
+    fields: Mapping[tuple[str, bool], NDArray[Any]], elements: NDArray[np.uint8]
+) -> dict[tuple[str, bool], NDArray[Any]]:
+    """ASE keeps momenta in their place, and masses only where they are not the usual ones."""
+    momenta = fields.get(("momenta", True))
+    if momenta is None or momenta.shape[1:] != (3,) or ("velocities", True) in fields:
+        return {}
+    from ase.data import atomic_masses
+
+    masses = atomic_masses[np.where(elements < len(atomic_masses), elements, 0)]
+    given = fields.get(("masses", True), masses)
+    return {("velocities", True): momenta / np.where(np.isnan(given), masses, given)[:, None]}
+
+
 def unpack(arrays: Arrays) -> Reading:
     keys, names, units, misfits, notes = json.loads(arrays["about"].item())
     ids, sizes, elements, positions = map(
@@ -204,7 +226,7 @@ def unpack(arrays: Arrays) -> Reading:
         misfits,
         **{key: arrays[key] for key in ("labels", "paths", "files", "sources", "records", "names")},
         arrays=fields,
-        notes=notes,
+        notes=[*notes, *map(str, arrays.get("skipped", ()))],
     )
 
 

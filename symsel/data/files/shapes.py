@@ -1,28 +1,34 @@
-"""Meshes and bare lists of points."""
+"""Meshes, the columns that come with points, and bringing clouds to one size."""
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import describe
-from symsel.core.numerals import to_number
+from symsel.core.numerals import to_array
 from symsel.core.structures import Structures
+from symsel.data.files.record import Record
 
 Points = NDArray[np.float64]
 
 MESH_SUFFIXES = (".off", ".ply", ".obj", ".stl")
 OFF_HEADER = re.compile(rb"C?OFF\s*(\d+)\s+(\d+)")
 PLY_ELEMENT = re.compile(rb"^element \S+ (\d+)", re.MULTILINE)
-STARTS_WITH_A_NUMBER = re.compile(r"\s*[-+]?\.?\d")
-MOST_HEADER_LINES = 20
+VECTOR_NAMES = {"n": "normals", "normal": "normals", "v": "velocities", "f": "forces"}
 
 
 def sample_mesh(content: bytes, kind: str, count: int, *, seed: int = 0) -> Points:
-    """Points drawn by area; or the vertices, if there are no faces."""
+    return read_mesh(content, kind, count, seed=seed).positions
+
+
+def read_mesh(content: bytes, kind: str, count: int, *, seed: int = 0) -> Record:
+    """Points drawn by area, with their faces' normals; or the vertices, if there are no faces."""
     import trimesh
 
     content = content.removeprefix(b"\xef\xbb\xbf")
@@ -32,18 +38,40 @@ def sample_mesh(content: bytes, kind: str, count: int, *, seed: int = 0) -> Poin
         parts = list(scene.geometry.values())
         meshes = [(part.vertices, part.faces) for part in parts if len(getattr(part, "faces", ()))]
         if not meshes:
-            return np.concatenate([np.empty((0, 3)), *(part.vertices for part in parts)])
+            vertices = np.concatenate([np.empty((0, 3)), *(part.vertices for part in parts)])
+            return Record(vertices, point_keys=_vertex_properties(parts))
         mesh = trimesh.Trimesh(
             *trimesh.util.append_faces(*zip(*meshes, strict=True)), process=False
         )
         with np.errstate(all="ignore"):
             area = mesh.area
     except Exception as error:  # trimesh's readers fail in all manner of ways.
-        raise ValueError(f"it is no whole {kind.upper()} file ({describe(error)})") from error
+        raise ValueError(f"it is no valid {kind.upper()} file ({describe(error)})") from error
     if not 0 < area < np.inf:
         raise ValueError("it has no surface, or no finite one")
-    points, *_ = trimesh.sample.sample_surface(mesh, count, seed=seed)
-    return np.asarray(points)
+    points, faces, *_ = trimesh.sample.sample_surface(mesh, count, seed=seed)
+    keys = {
+        "normals": trimesh.util.unitize(trimesh.triangles.cross(mesh.vertices[mesh.faces[faces]]))
+    }
+    if properties := _vertex_properties(parts):
+        # A label cannot be interpolated, so each point takes after its face's nearest corner.
+        corners = mesh.faces[faces]
+        nearest = np.linalg.norm(mesh.vertices[corners] - points[:, None], axis=2).argmin(axis=1)
+        keys |= {
+            name: each[corners[np.arange(count), nearest]] for name, each in properties.items()
+        }
+    return Record(np.asarray(points), point_keys=keys)
+
+
+def _vertex_properties(parts: list[Any]) -> dict[str, NDArray[Any]]:
+    """What a PLY file says of its vertices, besides where they are."""
+    vertex = parts[0].metadata.get("_ply_raw", {}).get("vertex") if len(parts) == 1 else None
+    if not vertex or vertex["length"] != len(parts[0].vertices):
+        return {}
+    names = [name for name in vertex["properties"] if name not in ("x", "y", "z")]
+    columns = {name: np.asarray(vertex["data"][name]) for name in names}
+    plain = {n: c.ravel() for n, c in columns.items() if c.dtype.kind in "iuf" and c.size == len(c)}
+    return grouped_columns(plain)
 
 
 def _check_whole(content: bytes) -> None:
@@ -59,21 +87,22 @@ def _check_whole(content: bytes) -> None:
         raise ValueError(f"it ends before its {promised:,} vertices and faces do")
 
 
-def read_points(lines: Iterator[str]) -> Points:
-    """The first three columns, below any header or count of points."""
-    rows, heading = [], 0
-    for number, line in enumerate(lines, start=1):
-        text = line.partition("#")[0]
-        if ";" in text or ("," in text and ", " not in text and len(text.split()) >= 3):
-            text = text.replace(",", ".").replace(";", " ")  # Those commas are decimal marks.
-        words = text.replace(",", " ").split()
-        if len(words) >= 3 and STARTS_WITH_A_NUMBER.match(text):
-            rows.append([to_number(word) for word in words[:3]])
-        elif words and (rows or (heading := heading + 1) > MOST_HEADER_LINES):
-            raise ValueError(
-                f"line {number} should be a point's x, y and z, not '{text.strip()[:40]}'"
-            )
-    return np.array(rows).reshape(-1, 3)
+def grouped_columns(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Text becomes numbers where it can, and columns such as vx, vy and vz become one key."""
+    values = dict(columns)
+    for name, column in columns.items():
+        if column.dtype.kind == "U":
+            with suppress(ValueError):
+                values[name] = to_array([word or "nan" for word in column.tolist()])
+    for name in columns:
+        parts = [name[:-1] + axis for axis in ("xyz" if name.endswith("x") else "XYZ")]
+        if name.endswith("[1]"):
+            parts = [each for each in columns if each.startswith(name[:-2])]
+        stem = name[:-3] if name.endswith("[1]") else name[:-1].rstrip("_. ")
+        stem = VECTOR_NAMES.get(stem.lower(), stem)
+        if name == parts[0] and stem and stem not in values and set(parts) <= values.keys():
+            values[stem] = np.column_stack([values.pop(part) for part in parts])
+    return values
 
 
 def further_columns(values: Points) -> dict[str, Points]:

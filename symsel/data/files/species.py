@@ -74,9 +74,11 @@ class Species:
         self._codes: dict[Label, int] = {}
         self._doubtful: set[str] = set()
         self._each: list[int] = []
+        self._in_all: set[Label] | None = None
 
     def add(self, labels: Sequence[Label], positions: NDArray[np.float64]) -> None:
         distinct = set(labels)
+        self._in_all = distinct if self._in_all is None else self._in_all & distinct
         for label in distinct - self._codes.keys():
             self._codes[label] = len(self._codes)
             if isinstance(label, str) and TWO_READINGS.fullmatch(label):
@@ -118,22 +120,38 @@ class Species:
         }
         given = _mapping(self._types, set(indices.values()))
         numbers: dict[Label, int] = {}
-        unnamed: dict[int, str] = {}
+        unnamed: dict[str, int | None] = {}
         for word, name in sorted(names.items()):
             if name in given:
-                numbers[word] = element_of(given[name]) or FIRST_TYPE + int(given[name])
+                numbers[word] = _number_given(given[name])
             elif word not in indices and (number := _atomic_number(word)):
                 numbers[word] = number
             else:
-                numbers[word] = FIRST_TYPE + _type_of(name, indices.get(word), unnamed)
+                unnamed[word] = indices.get(word)
+        taken = {number - FIRST_TYPE for number in numbers.values()}
+        types = _numbered(unnamed, taken, always_together=unnamed.keys() <= (self._in_all or set()))
+        numbers |= {word: FIRST_TYPE + index for word, index in types.items()}
         if unnamed:
-            listed = first_few([unnamed[index] for index in sorted(unnamed)])
+            listed = first_few([names[word] for word in sorted(types, key=types.__getitem__)], 8)
             notes.append(
                 f"Points labelled {listed} are of unnamed types; if they are atoms, "
                 "'types' can give their elements."
             )
+        # Indices that are stored as atomic numbers, as when ASE has read them from LAMMPS.
+        whole = {label for label in self._codes if isinstance(label, int)}
+        if (
+            whole
+            and not words
+            and (isinstance(self._types, dict) or max(whole) <= len(self._types))
+        ):
+            given = _mapping(self._types, whole)
+            numbers |= {n: _number_given(given[str(n)]) for n in whole if str(n) in given}
         table = [numbers.get(label, label) for label in self._codes]
         return np.array(table, dtype=np.uint8)[self._each]
+
+
+def _number_given(word: str) -> int:
+    return element_of(word) or FIRST_TYPE + int(word)
 
 
 def _atomic_number(word: str) -> int:
@@ -142,15 +160,26 @@ def _atomic_number(word: str) -> int:
     return element_of(word)
 
 
-def _type_of(name: str, index: int | None, taken: dict[int, str]) -> int:
-    if index is None:
-        index = MOST_TYPES - NAMED_TYPES + int.from_bytes(name.encode()) % NAMED_TYPES
-    if index >= MOST_TYPES or taken.setdefault(index, name) != name:
+def _numbered(
+    labels: Mapping[str, int | None], taken: set[int], *, always_together: bool
+) -> dict[str, int]:
+    """Two names may want one number. One can yield only if no file will have it alone."""
+    types = {word: index for word, index in labels.items() if index is not None}
+    for word in sorted(labels.keys() - types.keys()):
+        remainder, used = int.from_bytes(word.encode()), {*taken, *types.values()}
+        steps = range(NAMED_TYPES if always_together else 1)
+        choices = (MOST_TYPES - 1 - (remainder + step) % NAMED_TYPES for step in steps)
+        types[word] = next((index for index in choices if index not in used), MOST_TYPES)
+    if len(types) > MOST_TYPES:
+        raise InputError(f"the points have {len(types):,} types, and the limit is {MOST_TYPES}")
+    if max(types.values(), default=0) >= MOST_TYPES:
+        first = max([-1, *taken]) + 1
+        pairs = (f"{word.removeprefix(TYPE)}: {at}" for at, word in enumerate(labels, first))
         raise InputError(
-            f"the label '{name[:20]}' is no element, and has no free number as a type; give it an "
-            f"element or a number below {MOST_TYPES}, as in types: {{{name[:20]}: 0}}"
+            "the points' labels are no elements, and need numbers that hold in every file; "
+            f"add to types: {{{', '.join(pairs)}}}"
         )
-    return index
+    return types
 
 
 def _mapping(types: Types, indices: Collection[int]) -> Mapping[str, str]:

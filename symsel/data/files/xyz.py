@@ -1,25 +1,24 @@
 """XYZ in its three dialects: extended, plain, and QM9's raw records.
 
-ASE reads neither the last nor a bare energy in the comment line, so all three are read here.
+ASE reads neither the last nor a bare energy in the comment line, and is several times slower.
 """
 
+import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.numerals import to_number, to_text
+from symsel.core.numerals import to_array, to_text
+from symsel.data.files.comment_line import keys_in
+from symsel.data.files.other_atoms import check_ordered
 from symsel.data.files.record import Label, Record, periodic_part
 from symsel.data.files.species import HEAVIEST, type_label, with_types
 
-VALUE = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\{([^}]*)\}|(\[(?:[^][]|\[[^][]*\])*\])|(\S*))"""
-ASSIGNMENT = re.compile(r"""(?<![^\s,;])"?([^\s=",;]+)"?(?:\s+=\s*|=(?:\s+(?!\S+=))?)""" + VALUE)
-LABELLED = re.compile(r"(?<!\S)([A-Za-z_]\w*):\s*([-+.\d]\S*)")
-BARE_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eEdD][-+]?\d+)?")
 QM9_UNITS = {
     **dict.fromkeys(["A", "B", "C"], "GHz"),
     "mu": "D",
@@ -35,6 +34,8 @@ QM9_TRAILER = 3
 SPECIAL_KEYS = ("properties", "lattice", "pbc")
 LABEL_COLUMNS = ("species", "z", "numbers", "element", "symbols", "type", "types", "atom_type")
 LAMMPS_COMMENT = ("Atoms. Timestep", "Timestep:")
+BARE_POINT = re.compile(r"\s*([-+.\d][-+.\deE]*\s+){2}[-+.\d][-+.\deE]*\s*")
+MD17_NOTE = "Below a bare energy, the three columns after the position are called forces."
 FLAGS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 
 
@@ -54,11 +55,22 @@ class Columns(NamedTuple):
     width: int = 4
 
 
+def starts_with_atoms(head: list[str]) -> int | None:
+    """The line with the first count of atoms. Scanners call their lists of points `.xyz` too."""
+    for place, line in enumerate(head):
+        if line.strip().isdecimal():
+            after = head[place + 1 : place + 3]
+            return None if after and all(map(BARE_POINT.fullmatch, after)) else place
+        if BARE_POINT.match(line):
+            break
+    return None
+
+
 def read_xyz(lines: Iterator[str]) -> Iterator[Record]:
     trailer, record = 0, None
     for line in lines:
         count = line.strip()
-        if not count:
+        if not count or count.startswith("#"):
             continue
         if not count.isdecimal():
             if not (trailer and record):
@@ -83,8 +95,10 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
     comment = next(lines, "").strip()
     block = list(islice(lines, min(count, 2**31)))
     rows = [line.split() for line in block]
-    keys = _keys(comment)
+    keys = keys_in(comment)
     special = {key.lower(): keys.pop(key) for key in list(keys) if key.lower() in SPECIAL_KEYS}
+    if keys.get("occupancy", "").startswith("_JSON {"):
+        check_ordered(json.loads(keys.pop("occupancy").removeprefix("_JSON")))
     layout = _columns(special["properties"]) if "properties" in special else Columns()
     if len(rows) < count or (rows and min(map(len, rows)) < layout.width):
         whole = next((at for at, row in enumerate(rows) if len(row) < layout.width), len(rows))
@@ -107,8 +121,12 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
         if "type" in record.point_keys and record.labels and "X" in record.labels:
             types = to_text(record.point_keys.pop("type")).tolist()
             record.labels = with_types(record.labels, types)
+        if record.labels and "occupancy" in record.point_keys and record.cell is not None:
+            check_ordered({"": dict(enumerate(record.point_keys["occupancy"].tolist()))})
     elif rows and len(rows[0]) > layout.width:
-        record.point_keys = _unnamed(rows, "charges" if comment.startswith("gdb") else "column5")
+        lone_name = "charges" if comment.startswith("gdb") else "column5"
+        record.point_keys = _unnamed(rows, lone_name, has_energy=keys == {"energy": comment})
+        record.notes = [MD17_NOTE] if "forces" in record.point_keys else ()
     if comment.startswith("gdb"):
         _, *fields = comment.split()
         if len(fields) == 1 + len(QM9_UNITS):
@@ -133,7 +151,7 @@ def _values(rows: list[list[str]], column: Column) -> NDArray[Any]:
     if column.kind == "L":
         values = np.array([FLAGS.get(word.lower()) for word in words], dtype=np.float64)
     else:
-        values = np.array(words, dtype=str) if column.kind == "S" else _numbers(words)
+        values = np.array(words, dtype=str) if column.kind == "S" else to_array(words)
     return values.reshape(-1, column.width) if column.width > 1 else values
 
 
@@ -149,10 +167,10 @@ def _labels(rows: list[list[str]], column: Column | None, comment: str) -> list[
     return words
 
 
-def _unnamed(rows: list[list[str]], lone_name: str) -> dict[str, NDArray[Any]]:
+def _unnamed(rows: list[list[str]], lone_name: str, has_energy: bool) -> dict[str, NDArray[Any]]:
     """The numbers after the position in plain XYZ. MD17 and its kin put forces there."""
     try:
-        values = _numbers([word for row in rows for word in row[4:]])
+        values = to_array([word for row in rows for word in row[4:]])
     except ValueError:  # Remarks.
         return {}
     if len(set(map(len, rows))) > 1:
@@ -160,16 +178,9 @@ def _unnamed(rows: list[list[str]], lone_name: str) -> dict[str, NDArray[Any]]:
     values = values.reshape(len(rows), -1)
     if values.shape[1] == 1:
         return {lone_name: values[:, 0]}
-    return {f"columns5to{len(rows[0])}": values}
-
-
-def _keys(comment: str) -> dict[str, str]:
-    if "=" in comment:
-        found = ASSIGNMENT.findall(comment)
-        return {key: a or b or c or d or bare.rstrip(",;") for key, a, b, c, d, bare in found}
-    if BARE_NUMBER.fullmatch(comment):
-        return {"energy": comment}
-    return dict(LABELLED.findall(comment)) or ({"comment": comment} if comment else {})
+    return {
+        "forces" if values.shape[1] == 3 and has_energy else f"columns5to{len(rows[0])}": values
+    }
 
 
 @cache
@@ -188,13 +199,14 @@ def _columns(properties: str) -> Columns:
     return Columns(label, position._replace(kind="R"), others, width)
 
 
+@lru_cache(maxsize=1)
 def _cell(lattice: str | None, pbc: str | None) -> NDArray[np.float64] | None:
     repeats = [FLAGS.get(word) for word in _words(pbc.lower())] if pbc else [lattice is not None]
     if None in repeats or len(repeats) not in (1, 3):
         raise ValueError(f'its pbc="{pbc}" should be three of T and F')
     if not any(repeats):
         return None
-    vectors = _numbers(_words(lattice or ""))
+    vectors = to_array(_words(lattice or ""))
     if len(vectors) != 9:
         raise ValueError(f"it is periodic, and its Lattice has {len(vectors)} numbers, not 9")
     return periodic_part(vectors, repeats)
@@ -202,10 +214,3 @@ def _cell(lattice: str | None, pbc: str | None) -> NDArray[np.float64] | None:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^][\s,]+", text)
-
-
-def _numbers(words: list[str]) -> NDArray[np.float64]:
-    try:
-        return np.array(words, dtype=np.float64)
-    except ValueError:
-        return np.array([to_number(word) for word in words])

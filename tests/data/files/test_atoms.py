@@ -231,7 +231,7 @@ BOX = 'Lattice="3 0 0 0 3 0 0 0 3"'
         ("a.npz", npz(R=np.ones((5, 4, 3)), z=[1, 1]), r"\(5, 4, 3\), but 'z' has shape \(2,\)"),
         ("a.npz", npz(R=np.ones((5, 3)), N=[2, 2]), "'N' counts 4 points"),
         ("a.npz", npz(R=np.ones((5, 4, 3)))[:-30], "cut short"),
-        ("a.pkl", pickle.dumps([1]), "neither symsel nor ASE knows"),
+        ("a.pkl", pickle.dumps([1]), "a pickle, which could run code"),
         ("a.cif", "data_x\nloop_\n_atom_site_label\n", "a.cif"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",

@@ -71,7 +71,7 @@ def test_whole_numbers_called_label_are_classes(tmp_path):
 @pytest.mark.parametrize("count", [20, 75])
 def test_the_points_that_are_kept_depend_on_neither_pose_nor_order(count):
     rng = np.random.default_rng(0)
-    points, turn = rng.normal(size=(50, 3)), GROUPS["O3"].sample(1, rng)[0]
-    moved = rng.permutation(points) @ turn + 100
+    points, rotation = rng.normal(size=(50, 3)), GROUPS["O3"].sample(1, rng)[0]
+    moved = rng.permutation(points) @ rotation + 100
     kept = points[chosen_points(points, count)]
-    assert moved[chosen_points(moved, count)] == pytest.approx(kept @ turn + 100)
+    assert moved[chosen_points(moved, count)] == pytest.approx(kept @ rotation + 100)
