@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from symsel import InputError, compare
+from symsel import InputError, compare, run
 from symsel.criteria.laplace import Laplace
 from tests.command import Workspace
 from tests.samples import classifier_outcome, linear_outcome, scores_of
@@ -216,3 +216,18 @@ def test_a_result_prints_converts_and_shows_with_names_left_as_text():
 def test_a_trained_study_is_never_displaced(done):
     refusal = done.symsel("compare", "runs/tiny", "--out", "runs/tiny", status=2).stderr
     assert "holds the results of 'symsel run'" in refusal
+
+
+def test_of_several_training_sizes_the_largest_is_compared_with_its_own_scores(fresh):
+    changes = {"dataset.split.train": [40, 80], "variants": ["plain"], "training.epochs": 1}
+    study = run(fresh.folder / "spec.yaml", set=changes, jobs=1, quiet=True)
+    study.outcome("plain").save("saved.npz")
+    rows = json.loads(study.report("json"))["scores"]
+    before = {
+        (r["score"], r["split"]): r["value"]
+        for r in rows
+        if r["train_size"] == 80 and r["model"] == "plain"
+    }
+    after = values(compare(study, "saved.npz"))
+    for model in ("plain", "saved"):
+        assert {key: after[model, *key] for key in before} == pytest.approx(before)

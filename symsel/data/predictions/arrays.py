@@ -17,7 +17,7 @@ from symsel.core.prose import first_few, plural
 from symsel.core.splits import SPLITS, split_called
 from symsel.data.predictions.classes import class_name
 from symsel.data.predictions.external import Predictions
-from symsel.data.predictions.layout import flat, typed
+from symsel.data.predictions.layout import typed
 from symsel.data.predictions.split_arrays import Arrays, SplitArrays, distinct, numbers
 
 TASKS = ("regression", "classification")
@@ -136,7 +136,9 @@ def _head(arrays: Arrays, target: Field) -> Head | None:
         shapes = f"head_weight has shape {weight.shape} and head_bias {bias.shape}"
         raise ValueError(f"{shapes}; they should be (outputs, features) and (outputs,)")
     equivariant = bool(np.any(arrays.get("head_equivariant", False)))
-    return Head(flat(target, weight.T).T, flat(target, bias[None])[0], equivariant=equivariant)
+    return Head(
+        target.flattened(weight.T).T, target.flattened(bias[None])[0], equivariant=equivariant
+    )
 
 
 def _unused(arrays: Arrays, stored: dict[Any, SplitArrays], source: str) -> list[str]:

@@ -29,7 +29,6 @@ CARTESIAN = (
     list("xyz"),
     ["".join(pair) for pair in product("xyz", repeat=2)],
     ["xx", "yy", "zz", "yz", "xz", "xy"],
-    list("xy"),
 )
 ID_HEADING = re.compile(
     r"(?i)(^|[^a-z])(u?u?ids?|idx|index|key|name)$|^file|path$|(?-i:[a-z]I[dD])$"

@@ -40,13 +40,7 @@ def value_shapes(target: Field) -> list[Shape]:
     """The shapes in which one label may be stored."""
     if target.classes or target.width == 1:
         return [(), (1,)]
-    shapes = dict.fromkeys([(target.width,), (2,), *[(3, 3), (6,)] * (target.type == "tensor")])
-    return [shape for shape in shapes if flat(target, np.zeros((1, *shape))).size == target.width]
-
-
-def flat(target: Field, values: NDArray[Any]) -> NDArray[Any]:
-    """(rows, width)"""
-    return replace(target, shape=values.shape[1:]).flattened(values)
+    return [(9,), (3, 3), (6,)] if target.type == "tensor" else [(target.width,)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from symsel.core.cache import Arrays
 from symsel.core.numerals import GAPS, are_numbers, to_numbers
 from symsel.core.prose import first_few
 from symsel.core.splits import rows_by_split, splits_called
-from symsel.data.files.tables import CsvTable
+from symsel.data.files.tables import SAMPLED_LINES, CsvTable
 from symsel.data.predictions.classes import class_indices, class_name, respelled
 from symsel.data.predictions.columns import Columns, Text
 from symsel.data.predictions.external import point_ids
@@ -86,6 +86,9 @@ def _examples(columns: Columns) -> tuple[Text, Arrays]:
 
 
 def _task(table: CsvTable, target: str, prediction: str) -> str:
+    first = to_numbers(table.values(target)[:SAMPLED_LINES])
+    if np.isfinite(first).all() and (first % 1).any():
+        return "regression"
     cells = np.concatenate([table.values(target), table.values(prediction)])
     numbers = to_numbers(cells)
     if np.isnan(numbers).any() and not are_numbers(cells):

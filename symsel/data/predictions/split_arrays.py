@@ -15,7 +15,7 @@ from symsel.core.outcome import Head, Split
 from symsel.data.predictions.classes import class_indices
 from symsel.data.predictions.external import point_ids, row_names
 from symsel.data.predictions.heads import logits_of_head, offset_beside
-from symsel.data.predictions.layout import Layout, flat, value_shapes
+from symsel.data.predictions.layout import Layout, value_shapes
 
 Arrays = Mapping[str, NDArray[Any]]
 SUMS_TO_ONE = 0.02
@@ -93,7 +93,7 @@ class SplitArrays:
             if outputs.shape[1] == 1:
                 outputs = np.column_stack([np.zeros(len(outputs)), outputs])
         else:
-            targets, outputs = flat(self.target, targets), self._values("outputs")
+            targets, outputs = self.target.flattened(targets), self._values("outputs")
             offset = self._values("offset") if "offset" in self.parts else None
             if head and features is not None:
                 offset = offset_beside(head, features, outputs, offset, self.name)
@@ -186,7 +186,9 @@ class SplitArrays:
         return np.log(shares.clip(min=np.finfo(float).tiny))
 
     def _values(self, part: str) -> Array:
-        return flat(self.target, self._one_each(f"{self.name}_{part}", self._labelled_rows(part)))
+        return self.target.flattened(
+            self._one_each(f"{self.name}_{part}", self._labelled_rows(part))
+        )
 
     def _matrix(self, part: str) -> Array:
         rows = self._labelled_rows(part)
