@@ -119,7 +119,7 @@ class _Tap:
             sizes = as_array(usual) if usual.all() and usual.sum() == len(targets) else None
         if not self._task_is_known:
             several = self._run(batch).numel() > targets.size
-            if several and (sizes is None or targets.dtype.kind != "f"):
+            if several and (targets.dtype.kind != "f" or not (targets % 1 > 0).any()):
                 self.target = replace(self.target, type="class")
             self._task_is_known = True
         with _input_errors():

@@ -74,25 +74,31 @@ class LastLayer:
 
     @contextmanager
     def watching(self, seen: list[Tensor]) -> Iterator[None]:
-        """Fills `seen` with the layer's input, and with a zero that is added to its output."""
+        """Fills `seen` with the layer's input, and with a zero that is added to its output.
+
+        After those come any results that the model detaches, as they were before.
+        """
 
         def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
             seen[:] = inputs[0].detach().clone(), torch.zeros_like(output, requires_grad=True)
             return output + seen[1]
 
-        with self.module.register_forward_hook(note), _KeepingTheGraph():
+        with self.module.register_forward_hook(note), _KeepingTheGraph(seen):
             yield
 
     def features(self, seen: list[Tensor], outputs: Tensor, *, logits: bool) -> Tensor:
         """(examples, inputs + 1) The last column is how many times the bias counts."""
         if not seen:
             raise NoLastLayerError("it is not called for every batch")
-        inputs, handle = seen
+        inputs, handle, *detached = seen
         rows = _exact(inputs.reshape(-1, inputs.shape[-1]))
         rows = torch.cat([rows, rows.new_ones(len(rows), 1)], dim=1)
         count, width = outputs.shape
         if logits and width > 1 and len(rows) == count:
             return rows
+        if not outputs.requires_grad:
+            same = (t for t in reversed(detached) if torch.equal(t.flatten(), outputs.flatten()))
+            outputs = next(same, outputs).reshape(count, width)
 
         def gradient(of_examples: Tensor, of_columns: Tensor) -> Tensor:
             seed = torch.outer(of_examples, of_columns).to(outputs)
@@ -124,9 +130,15 @@ class LastLayer:
 class _KeepingTheGraph(TorchFunctionMode):
     """A model that takes forces from its energy would otherwise free the graph as it does so."""
 
+    def __init__(self, seen: list[Tensor]) -> None:
+        super().__init__()
+        self._seen = seen
+
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if func is Tensor.detach and self._seen and args[0].requires_grad:
+            self._seen.append(args[0])
         backward = func in (torch.autograd.grad, torch.autograd.backward, Tensor.backward)
         return func(*args, **(kwargs or {}) | ({"retain_graph": True} if backward else {}))
 

@@ -110,14 +110,15 @@ class Potential(nn.Module):
         if self.how == "backward":
             energy.sum().backward()
             gradient = x.grad
-        elif self.how == "grad":
+        elif self.how in ("grad", "detach"):
             [gradient] = torch.autograd.grad(energy.sum(), x)
+            energy = energy.detach() if self.how == "detach" else energy
         else:
             gradient = torch.func.grad(lambda x: self.readout(self.embed(x).tanh()).sum())(x)
         return {"energy": energy, "forces": -gradient[:, :3]}
 
 
-@pytest.mark.parametrize("how", ["grad", "backward"])
+@pytest.mark.parametrize("how", ["grad", "backward", "detach"])
 def test_the_last_layer_of_a_model_that_computes_forces_is_found(how):
     model, batch = Potential(how), graphs(1)
     outcome = capture(model, val=[batch], test=[graphs(2)], outputs=lambda b: model(b)["energy"])

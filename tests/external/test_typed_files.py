@@ -4,12 +4,15 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import ase.io
 import numpy as np
 import pytest
+import torch
 
-from symsel import Field, Head, InputError, Outcome, Split, compare
+from symsel import Field, Head, InputError, Outcome, Split, capture, compare, run
 from symsel.criteria.scoring import apply
 from symsel.spec.plugins import CRITERIA
+from tests.samples import molecules
 
 KINDS = {
     "scalar": Field("y", "eV", True),
@@ -196,3 +199,42 @@ def test_three_columns_need_a_type():
     write_table(outcome_of(replace(KINDS["vector"], per_point=True)), "xyz", 0)
     with pytest.raises(InputError, match="add --type vector, pseudovector or position"):
         errors("a.csv")
+
+
+def test_a_usual_name_says_the_type():
+    arrays = users_arrays(outcome_of(replace(KINDS["vector"], per_point=True)), pad=True)
+    np.savez("a", **arrays | {"type": "", "target": "REF_forces"})
+    assert errors("a.npz").outcome("a").target.kind == "vector for each point"
+
+
+def test_a_study_of_forces_stands_beside_a_file_and_a_captured_model():
+    frames = molecules(60).to_atoms()
+    for atoms in frames:
+        atoms.arrays["forces"] = atoms.positions.mean(axis=0) - atoms.positions
+    frames[7].arrays["forces"][1] = np.nan
+    ase.io.write("data.xyz", frames)
+    spec = {
+        "name": "springs",
+        "dataset": {"path": "data.xyz", "targets": ["forces"], "split": {"val": 20, "test": 20}},
+        "model": {"irreps": "4x0e + 2x1o", "layers": 1},
+        "variants": ["equivariant"],
+        "training": {"epochs": 1},
+    }
+    study = run(spec, jobs=1, quiet=True)
+    outcome, loaders = study.outcome("equivariant"), {}
+    outcome.save("saved.npz")
+    for name in ("val", "test"):
+        chosen = [frames[int(id_) - 1] for id_ in outcome.structures(name).ids]
+        forces = torch.tensor(np.concatenate([atoms.arrays["forces"] for atoms in chosen]))
+        loaders[name] = [{"y": forces, "frames": chosen}]
+    exact = capture(
+        torch.nn.Identity(),
+        **loaders,
+        outputs=lambda batch: batch["y"] * 0.99,
+        ids=lambda batch: [atoms.info["id"] for atoms in batch["frames"]],
+        sizes=lambda batch: [len(atoms) for atoms in batch["frames"]],
+        type="vector",
+        last_layer=False,
+    )
+    assert values(compare("saved.npz"), "saved").items() >= values(study, "equivariant").items()
+    assert compare(study, "saved.npz", {"exact": exact}).recommended == {"forces": "exact"}

@@ -15,6 +15,7 @@ from symsel.core.numerals import to_text
 from symsel.core.outcome import Head
 from symsel.core.prose import first_few, plural
 from symsel.core.splits import SPLITS, split_called
+from symsel.data.field_types import is_symmetric, usual_type
 from symsel.data.predictions.classes import class_name
 from symsel.data.predictions.external import Predictions
 from symsel.data.predictions.layout import typed
@@ -29,7 +30,6 @@ KEYS = (
     *("task", "type", "irreps", "target", "unit", "class_names", "field", "hard"),
     *("head_weight", "head_bias", "head_equivariant", "parameters", "train_seconds"),
 )
-SYMMETRIC_TO = 1e-6
 
 
 def predictions_from(
@@ -63,9 +63,8 @@ def predictions_from(
     if "field" not in arrays and target.width > 1 and not target.classes:
         labels = np.concatenate([split.targets for split in splits.values()])
         shape = next(iter(stored.values())).stored_targets.shape[1:]
-        symmetric = target.type == "tensor" and _are_symmetric(labels)
-        target = replace(target, shape=shape, symmetric=symmetric)
-    kind = None if target.type in ("scalar", "class") else target.type
+        target = replace(target, shape=shape, symmetric=is_symmetric(target, labels))
+    kind = None if target.type == "scalar" or target.classes else target.type
     target = replace(target, type=kind, per_point=bool(of_points))
     parameters, seconds = (
         _finite(arrays, key).sum().item() if key in arrays else None
@@ -113,6 +112,11 @@ def _target(arrays: Arrays) -> Field:
     name, unit = text_of(arrays, "target") or saved.name, text_of(arrays, "unit")
     target = replace(saved, name=name, unit=unit, classes=())
     target = typed(target, text_of(arrays, "type").lower(), text_of(arrays, "irreps"))
+    if not (target.type or target.irreps or "field" in arrays):
+        # A name such as forces says the type, whether a row is a structure or a padded one.
+        shapes = (a.shape[n:] for key, a in arrays.items() if "_targets" in key for n in (1, 2))
+        usual = (usual_type(replace(target, shape=shape)) for shape in shapes)
+        target = replace(target, type=next(filter(None, usual), None))
     stated = target.type or target.irreps
     implied = "classification" if target.type == "class" else "regression" if stated else ""
     task = text_of(arrays, "task").lower() or implied
@@ -153,11 +157,6 @@ def _unused(arrays: Arrays, stored: dict[Any, SplitArrays], source: str) -> list
                 "their order"
             )
     return [f"Not used from {source}: {first_few(unused, 6)}."] if unused else []
-
-
-def _are_symmetric(tensors: Array) -> bool:
-    matrices = tensors.reshape(-1, 3, 3)
-    return bool(np.abs(matrices - matrices.mT).max() <= SYMMETRIC_TO * np.abs(matrices).max())
 
 
 def _finite(arrays: Arrays, key: str) -> Array:

@@ -90,7 +90,8 @@ class Layout:
         if sizes is not None and shape[1:] and shape[0] == len(sizes) and shape[1] >= sizes.max():
             return shape[:2]
         targets = " × ".join(f"{size:,}" for size in self.padded or [self.count])
-        raise ValueError(f"{key} has shape {shape}, but there are {targets} targets")
+        fix = "; classes or components go on the last axis" * (len(shape) > 2)
+        raise ValueError(f"{key} has shape {shape}, but there are {targets} targets{fix}")
 
     def rows(self, key: str, values: NDArray[Any]) -> NDArray[Any]:
         """With a row for each example, and no padding."""
