@@ -110,6 +110,7 @@ def main():
         avg_num_neighbors=16.0,
         per_type_energy_shifts=dict(zip(ELEMENTS, shifts.tolist(), strict=True)),
         per_type_energy_scales=scale,
+        do_derivatives=False,
     )
     torch.set_default_dtype(torch.float32)  # NequIP has changed it.
     plain = PlainE3nn(shifts, scale)
