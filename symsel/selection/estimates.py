@@ -11,7 +11,7 @@ from symsel.criteria.interface import Score
 
 Array = NDArray[np.float64]
 LEVEL = 0.05
-"""How often equal models may be called different, or noise be taken for a signal."""
+"""How often equal models may be called different."""
 ROUNDING = 1e-12
 
 

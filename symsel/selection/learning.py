@@ -9,7 +9,12 @@ from symsel.core.constants import best_constant
 from symsel.core.outcome import Outcome
 from symsel.criteria.error import Error
 from symsel.selection.columns import Column
-from symsel.selection.estimates import LEVEL, Estimate, critical_t
+from symsel.selection.estimates import Estimate, critical_t
+
+LEVEL_FOR_EACH = 0.04
+MODELS_AT_THAT_LEVEL = 4
+"""The rivals saw the validation labels, which handicaps the models so much that four of them at
+this level are wrongly recommended less than 5% of the time. More models share the same total."""
 
 
 def constant_rivals(outcome: Outcome, score: str, *, with_offset: bool) -> list[Estimate]:
@@ -42,10 +47,12 @@ def learners(errors: Column, rivals: Sequence[Estimate]) -> list[str]:
     This is a question about the networks that were trained, so only the examples are a sample.
     """
 
+    level = LEVEL_FOR_EACH * MODELS_AT_THAT_LEVEL / max(len(errors.ranking), MODELS_AT_THAT_LEVEL)
+
     def beats(model: str, rival: Estimate) -> bool:
         estimate = errors.cells[model].estimate
         gap = estimate.gap(rival)
-        critical = critical_t(gap.examples.freedom, LEVEL / len(errors.ranking))
+        critical = critical_t(gap.examples.freedom, level)
         ahead = (gap.value > 0) == (errors.better == "higher")
         return ahead and not estimate.within(critical * math.sqrt(gap.examples.value), rival)
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -18,19 +17,20 @@ from symsel.report.figures import save_figures
 from symsel.report.formats import Format
 from symsel.selection.comparison import compare_study
 from symsel.store import REFERENCE, Study
-from symsel.store.records import Manifest, RunEntry
+from symsel.store.records import Manifest, RunEntry, Scoring
 
 KEY = "0" * 16
 LABELS = np.random.default_rng(0).normal(size=(200, 3))
 WOBBLE = np.resize([0.01, -0.01], (200, 1))
 
 
-@pytest.fixture
-def compared(tmp_path):
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
     """Each model has its errors and its seconds. A test set has a power of the errors."""
 
     def compare(models, labels=LABELS[:, :1], target=None, test_sets=None):
-        study, target, runs = Study(tmp_path), target or Field("y"), []
+        study, target, runs = Study(tmp_path_factory.mktemp("study")), target or Field("y"), []
+        digests = {name: f"{place:016}" for place, name in enumerate(test_sets or ())}
         for place, (model, (errors, seconds)) in enumerate(models.items()):
             identity, errors = f"{place:016}", errors + 0 * labels
             run = {"id": identity, "target": "y", "model": model, "seed": 0, "parameters": None}
@@ -38,13 +38,11 @@ def compared(tmp_path):
             split = Split(ids=np.arange(len(labels)), targets=labels, outputs=labels + errors)
             outcome = Outcome(None, split, split, target=target)
             study.run(identity).save_outcome(outcome)
-            for key, criterion in ((KEY, Error()), (REFERENCE, TrivialError())):
-                scores = [score for score in apply(criterion, outcome) if score.split == "val"]
-                for name, power in (test_sets or {"": 1}).items():
-                    tested = outcome.changed(test=split.changed(outputs=labels + errors**power))
-                    on_test = (s for s in apply(criterion, tested) if s.split == "test")
-                    scores += [replace(score, test_set=name) for score in on_test]
-                study.run(identity).save_scores(key, scores)
+            for name, power in (test_sets or {"": 1}).items():
+                tested = outcome.changed(test=split.changed(outputs=labels + errors**power))
+                for key, criterion in ((KEY, Error()), (REFERENCE, TrivialError())):
+                    scoring = Scoring("", key, name, digests.get(name, ""))
+                    study.run(identity).save_scores(scoring.key, apply(criterion, tested))
         empty = {"name": "n", "summary": "", "notes": [], "spec": {}, "versions": {}}
         manifest = Manifest(
             command="compare",
@@ -53,6 +51,7 @@ def compared(tmp_path):
             trivial_predictors={"y": "median"},
             score_keys={"error": KEY},
             runs=runs,
+            test_sets={"y": digests} if digests else {},
             **empty,
         )
         return compare_study(study, manifest)
@@ -108,7 +107,7 @@ def test_a_vector_is_judged_by_distance_and_not_by_components(compared):
     assert "y (D), vector for each structure" in Format.TABLE.render(comparison)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def two_test_sets(compared):
     return compared({"a": (0.1, 1), "b": (0.2, 1)}, test_sets={"300K": 1, "hot_50%": -1})
 

@@ -1,6 +1,5 @@
 """Seeded simulations of the verdict. `python -m tests.selection.simulation` prints large ones."""
 
-import sys
 from itertools import product
 
 import numpy as np
@@ -80,7 +79,7 @@ def recommended(trials, noise, *, examples, seeds=1, behaviour="constant", signa
     return count / trials
 
 
-def main(trials):
+def print_tie_rates(trials):
     mixes = [(1, 0, 0), (9, 1, 0), (1, 1, 1), (3, 0, 1), (0, 0, 1), (0, 1, 0)]
     print("Called different, for each mix of seed, example and joint noise:", *mixes)
     for paired, models, seeds, n in product((False, True), (2, 4), (2, 3, 5), (4, 100)):
@@ -93,7 +92,10 @@ def main(trials):
         print("A gap of 5 standard errors:", setting, *(f"{rate:.0%}" for rate in rates))
         rate = called_different(trials, shares=mixes[0], spread=5, **setting)
         print(f"No gap, but one model's seeds vary 5 times as much: {rate:.1%}", flush=True)
-    sizes = 4, 10, 100
+
+
+def print_noise_rates(trials):
+    sizes = 4, 7, 20, 100
     print("Recommended, with this many validation examples:", *sizes)
     for noise, (how, seeds) in product(NOISES, [("constant", 1), ("shrunk", 3), ("memorised", 1)]):
         rates = (recommended(trials, noise, examples=n, seeds=seeds, behaviour=how) for n in sizes)
@@ -104,4 +106,5 @@ def main(trials):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    print_tie_rates(1000)
+    print_noise_rates(300)

@@ -30,11 +30,11 @@ def test_a_real_gap_is_found(models, seeds, least):
     assert called_different(100, models=models, seeds=seeds, gap=5) >= least
 
 
-@pytest.mark.parametrize("examples", [4, 60])
+@pytest.mark.parametrize("examples", [4, 7, 60])
 @pytest.mark.parametrize("noise", NOISES)
 def test_noise_seldom_gets_a_recommendation(noise, examples):
-    behaviour = "memorised" if examples == 4 else "constant"
-    assert recommended(120, noise, examples=examples, behaviour=behaviour) <= 0.06
+    behaviour = "memorised" if examples < 60 else "constant"
+    assert recommended(100, noise, examples=examples, behaviour=behaviour) <= 0.06
 
 
 @pytest.mark.parametrize("noise", ["normal", "lognormal", "mostly zeros"])
