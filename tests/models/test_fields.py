@@ -12,6 +12,7 @@ from symsel.core.splits import SPLITS
 from symsel.data.problem import Problem
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
+from symsel.models.rapidash.family import RapidashFamily
 from symsel.symmetry.groups import GROUPS
 from symsel.training.gradients import gradients
 from symsel.training.model import Model
@@ -175,3 +176,41 @@ def test_copies_of_the_weights_give_each_structures_own_gradient(name):
         for parts in ([batch], (part for _, part in batch.parts(1)))
     )
     assert torch.allclose(together, singly)
+
+
+RAPIDASH = RapidashFamily(family="rapidash", channels=6, layers=3, basis=5, basis_hidden=5)
+
+
+@pytest.mark.parametrize("per_point", [False, True])
+@pytest.mark.parametrize("group", ["O3", "O2"])
+@pytest.mark.parametrize(
+    "structures", [molecules(8), crystals(8), cloud()], ids=["atoms", "cells", "clouds"]
+)
+def test_rapidashs_invariant_variant_gives_exact_vectors(structures, group, per_point):
+    structures, target = (
+        with_inputs(structures, INPUTS[:3]),
+        Field("y", irreps="1x1o + 1x0e", per_point=per_point),
+    )
+    model = built(target, structures, "invariant", group, RAPIDASH)
+    assert equivariance_error(model, structures, group) < 1e-10
+
+
+@pytest.mark.parametrize("group", ["O3", "O2"])
+def test_rapidashs_vectors_near_equivariance_as_its_grid_grows(group):
+    structures, target = (
+        with_inputs(molecules(8), INPUTS[:3]),
+        Field("y", type="vector", per_point=True),
+    )
+
+    def error(name, orientations):
+        family = RAPIDASH.model_copy(update={"orientations": orientations})
+        return equivariance_error(built(target, structures, name, group, family), structures, group)
+
+    assert error("equivariant", 128) < min(error("equivariant", 8) / 3, 0.03)
+    assert error("plain", 8) > 0.3
+
+
+def test_rapidash_refuses_a_tensor():
+    shape = built(Field("y", type="tensor"), molecules(8), "plain").shape
+    [(_, message)] = RAPIDASH.errors([GROUPS["O3"]], shape)
+    assert "a target is a tensor for each structure; use irreps" in message

@@ -1,17 +1,18 @@
 """The shape of a Rapidash network, worked out without torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from symsel.core.irreps import SCALAR, VECTOR, Irreps
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours, Radius
 from symsel.symmetry.groups import Axis
 
-Attribute = Literal["length", "cylindrical", "upright", "displacement"]
+Attribute = Literal["length", "cylindrical", "axial", "displacement"]
 ATTRIBUTE_SIZES: dict[Attribute, int] = {
     "length": 1,
     "cylindrical": 2,
-    "upright": 3,
+    "axial": 3,
     "displacement": 3,
 }
 
@@ -40,6 +41,15 @@ class RapidashBlueprint:
     """The unit in which kernels see an edge."""
     axis: Axis | None = None
     """The group's. Orientations then lie on a circle around it, or a lone one along it."""
+    inputs: Irreps = field(default_factory=dict)
+    """The channels that the data's inputs come to. The axis is one more vector."""
+    outputs: Irreps = field(default_factory=dict)
+    """The target's irreps, if its vectors are built as such and not as ordinary numbers."""
+
+    @property
+    def input_channels(self) -> int:
+        vectors = self.inputs.get(VECTOR, 0)
+        return self.inputs.get(SCALAR, 0) + vectors**2 + vectors * (self.orientations > 1)
 
     def count_parameters(self, shape: DataShape) -> int:
         channels = self.channels
@@ -50,5 +60,10 @@ class RapidashBlueprint:
         )
         kernels, bias_and_norm = len(attributes) * self.basis * channels, 3 * channels
         mlp = (channels + 1) * self.mlp_width + (self.mlp_width + 1) * channels
-        ends = len(shape.elements) * channels + (channels + 1) * shape.outputs
+        ends = (len(shape.elements) + self.input_channels) * channels
+        if self.outputs:
+            rows = self.basis * (self.orientations == 1) + self.inputs.get(VECTOR, 0) + channels + 1
+            ends += (rows + sum(self.outputs.values())) * channels + self.outputs.get(SCALAR, 0)
+        else:
+            ends += (channels + 1) * shape.outputs
         return ends + bases + self.blocks * (kernels + bias_and_norm + mlp)

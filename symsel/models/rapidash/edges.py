@@ -28,13 +28,13 @@ class Edges:
 @dataclass(frozen=True, eq=False)
 class Graph:
     lists: list[Edges]
-    heard: Tensor
+    real: Tensor
     """(structures, receiving points) False for padding."""
 
     @property
     def nowhere(self) -> int:
         """The receiver of an edge that does not count."""
-        return self.heard.numel()
+        return self.real.numel()
 
 
 def complete_graph(batch: Batch, *, symmetric: bool) -> Graph:
@@ -76,8 +76,8 @@ def to_nearest(batch: Batch, search: Search, table: Tensor) -> Graph:
         graph.lists.append(
             Edges(senders[..., 0].reshape(1, -1), receivers[..., 0].reshape(1, -1), zero)
         )
-    heard_at = batch.positions[rows, nearest[..., own:]]
-    displacements = (batch.positions[:, : search.queries, None] - heard_at).flatten(0, 2)
+    destinations = batch.positions[rows, nearest[..., own:]]
+    displacements = (batch.positions[:, : search.queries, None] - destinations).flatten(0, 2)
     ends = (part[..., own:].reshape(1, -1) for part in (senders, receivers))
     graph.lists.append(Edges(next(ends), next(ends), displacements))
     return graph

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from symsel.core.irreps import SCALAR, VECTOR, Irreps
 from symsel.core.options import Count, Positive, SpecErrors
 from symsel.data.problem import DataShape
 from symsel.data.spacing import Spacing
@@ -34,6 +35,7 @@ class RapidashFamily(Family):
     groups = ("O3", "SO3", "O2", "SO2")
     sees_handedness = False
     takes_cells = True
+    takes_fields = True
     recipe_defaults: ClassVar[Mapping[str, Any]] = {"learning_rate": 0.002, "clip": 0.5}
 
     channels: Width | None = None
@@ -54,6 +56,13 @@ class RapidashFamily(Family):
             yield ("layers",), "should be odd for clouds: a block for each scale, and one between"
         if shape and shape.is_cloud and self.cutoff:
             yield ("cutoff",), "is for atoms; in a cloud, 'neighbours' sets the edges"
+        fields = [shape.output, *(each.field for each in shape.inputs)] if shape else []
+        if other := next((of for of in fields if of.blocks.keys() - {SCALAR, VECTOR}), None):
+            which = f"the input '{other.name}'" if other.name else "a target"
+            yield (
+                ("family",),
+                f"takes scalars and vectors, and {which} is a {other.kind}; use irreps",
+            )
         yield from cutoff_errors(shape, self.cutoff)
 
     def describe(self, shape: DataShape) -> str:
@@ -75,9 +84,22 @@ class RapidashFamily(Family):
         if variant.name == "equivariant":
             return self._equivariant(axis, shape)
         equivariant = self._equivariant(variant.matched_to.axis, shape)
-        scalar = replace(equivariant, attribute="displacement", orientations=1, axis=None)
+        scalar = replace(
+            equivariant,
+            attribute="displacement",
+            orientations=1,
+            axis=None,
+            inputs=shape.input_irreps(typed=False),
+            outputs={},
+        )
         if variant.name == "invariant":
-            scalar = replace(scalar, attribute="cylindrical" if axis else "length", axis=axis)
+            scalar = replace(
+                scalar,
+                attribute="cylindrical" if axis else "length",
+                axis=axis,
+                inputs=_typed_inputs(shape, axis),
+                outputs=equivariant.outputs,
+            )
         goal = equivariant.count_parameters(shape)
         gap = goal - scalar.count_parameters(shape)
         if gap <= SIZE_GAP * goal:
@@ -89,18 +111,23 @@ class RapidashFamily(Family):
         channels = self.channels or (128 if shape.is_cloud else 256)
         blocks = self.layers or (9 if shape.is_cloud else 7)
         return RapidashBlueprint(
-            attribute="upright" if axis else "cylindrical",
+            attribute="axial" if axis else "cylindrical",
             orientations=self.orientations,
             channels=channels,
             mlp_width=MLP_EXPANSION * channels,
             basis=self.basis,
             basis_hidden=self.basis_hidden,
-            blocks=blocks,
+            # For each point of a cloud, the coarser scales come back through one more block.
+            blocks=blocks + (shape.is_cloud and shape.output.per_point and blocks > 1),
             wiring=self._wiring(shape.largest, blocks) if shape.is_cloud else self._radius(shape),
             summed=shape.is_cloud or (self.pooling == "sum" if self.pooling else shape.extensive),
             # The paper's kernels see clouds of radius 1, and molecules in ångströms.
             length=shape.radius if shape.is_cloud else shape.spacing.cutoff / Spacing.cutoff,
             axis=axis,
+            inputs=_typed_inputs(shape, axis),
+            outputs={}
+            if shape.output.is_invariant
+            else {irrep: block.shape[1] for irrep, block in shape.output.blocks.items()},
         )
 
     def _radius(self, shape: DataShape) -> Radius | None:
@@ -121,3 +148,9 @@ class RapidashFamily(Family):
                     Search(size, size, size if complete else min(self.neighbours, size))
                 )
         return NearestNeighbours(points, tuple(searches))
+
+
+def _typed_inputs(shape: DataShape, axis: Axis | None) -> Irreps:
+    inputs = shape.input_irreps()
+    needs_axis = axis and (VECTOR in inputs or not shape.output.is_invariant)
+    return inputs | {VECTOR: inputs.get(VECTOR, 0) + 1} if needs_axis else inputs

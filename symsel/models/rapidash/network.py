@@ -1,17 +1,19 @@
 """Rapidash. Its state is `(points, orientations, channels)`; one orientation stands for none."""
 
 import math
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
+from symsel.core.irreps import SCALAR, VECTOR
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours
 from symsel.models.batches import Batch
-from symsel.models.network import Network
+from symsel.models.inputs import Features, input_features
+from symsel.models.network import EquivariantHead, Network
 from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, RapidashBlueprint, monomials
 from symsel.models.rapidash.edges import Edges, Graph, complete_graph, to_nearest, within_cutoff
+from symsel.models.rapidash.ends import VectorReadout, input_channels
 from symsel.models.rapidash.messages import sum_by_species, sum_messages
 
 NUMBERS_IN_THE_CACHE = 5_000_000
@@ -106,6 +108,7 @@ class RapidashNetwork(Network):
 
     def __init__(self, blueprint: RapidashBlueprint, shape: DataShape) -> None:
         super().__init__()
+        self.blueprint, self.shape = blueprint, shape
         self.attribute, self.wiring = blueprint.attribute, blueprint.wiring
         self.summed, self.length, self.axis = blueprint.summed, blueprint.length, blueprint.axis
         self.register_buffer("directions", orientations_of(blueprint), persistent=False)
@@ -114,10 +117,20 @@ class RapidashNetwork(Network):
         self.sphere_basis = KernelBasis(1, blueprint) if blueprint.orientations > 1 else None
         # On a cloud, every second block leads to a coarser scale.
         self.blocks = nn.ModuleList(
-            Block(blueprint, residual=not (shape.is_cloud and index % 2))
+            Block(
+                blueprint,
+                residual=not (shape.is_cloud and index % 2 and index < blueprint.blocks - 1),
+            )
             for index in range(blueprint.blocks)
         )
-        self.head = nn.Linear(blueprint.channels, shape.outputs)
+        channels, read = blueprint.channels, blueprint.input_channels
+        self.encoder = nn.Linear(read, channels, bias=False) if read else None
+        self.vectors = VectorReadout(blueprint) if blueprint.outputs else None
+        self.head = (
+            EquivariantHead(shape.output, channels, None)
+            if self.vectors
+            else nn.Linear(channels, shape.outputs)
+        )
 
     def features(self, batch: Batch, *, rescale: bool = False) -> Tensor:
         directions = self.directions
@@ -127,17 +140,39 @@ class RapidashNetwork(Network):
         embeddings, real = self.embedding.weight.T, batch.real
         state = nn.functional.embedding(batch.species.flatten(), embeddings)[:, None]
         state = state.expand(-1, len(directions), -1)
+        inputs, finer = self._inputs(batch), []
+        if self.encoder:
+            state = state + self.encoder(input_channels(inputs, directions, self.blueprint))
         for block, (graph, bases) in zip(self.blocks, self._graphs(batch), strict=True):
             assert isinstance(block, Block)
-            if block is self.blocks[0] and len(embeddings) * len(state) < sum(map(len, bases)):
-                by_species = sum_by_species(bases, batch.species, len(embeddings), graph)
-                summed = (block.spatial(by_species) * embeddings[:, None]).sum(1)
+            if not block.residual:
+                finer.append((state, graph))
+            elif block is self.blocks[-1] and self.shape.output.per_point:
+                state, real = _unpooled(state, finer), batch.real
+            by_species = block is self.blocks[0] and not self.encoder
+            if by_species and len(embeddings) * len(state) < sum(map(len, bases)):
+                sums = sum_by_species(bases, batch.species, len(embeddings), graph)
+                summed = (block.spatial(sums) * embeddings[:, None]).sum(1)
             else:
                 summed = sum_messages(list(map(block.spatial, bases)), state, graph)
-            state = block(state, summed, sphere, (real, graph.heard) if rescale else None)
-            real = graph.heard
-        total = (state.mean(1).unflatten(0, real.shape) * real[..., None]).sum(1)
+            state = block(state, summed, sphere, (real, graph.real) if rescale else None)
+            real = graph.real
+        parts = [state.mean(1)] * (not self.vectors or SCALAR in self.blueprint.outputs)
+        if self.vectors:
+            parts.append(self.vectors(state, directions, inputs, graph, bases).flatten(1))
+        points = torch.cat(parts, dim=1).unflatten(0, real.shape)
+        if self.shape.output.per_point:
+            return points
+        total = (points * real[..., None]).sum(1)
         return total if self.summed else total / real.sum(1, keepdim=True)
+
+    def _inputs(self, batch: Batch) -> Features:
+        inputs = input_features(batch, self.shape.inputs, typed=self.attribute != "displacement")
+        if self.axis and VECTOR in self.blueprint.inputs:
+            axis = batch.positions.new_zeros(*batch.real.shape, 3, 1)
+            axis[:, :, "xyz".index(self.axis)] = 1
+            inputs[VECTOR] = torch.cat([inputs[VECTOR], axis], dim=3) if VECTOR in inputs else axis
+        return inputs
 
     def structures_at_once(self, batch: Batch) -> int:
         if not batch.real.is_cpu:
@@ -167,7 +202,7 @@ class RapidashNetwork(Network):
             if weight.ndim == 2
         ]
 
-    def _graphs(self, batch: Batch) -> Iterator[tuple[Graph, list[Tensor]]]:
+    def _graphs(self, batch: Batch) -> list[tuple[Graph, list[Tensor]]]:
         """Each block's graph, and the kernel basis of each of its lists of edges."""
         if isinstance(self.wiring, NearestNeighbours):
             pairs = zip(self.wiring.searches, batch.tables, strict=True)
@@ -175,10 +210,15 @@ class RapidashNetwork(Network):
         elif batch.links:
             graphs = [within_cutoff(batch, batch.links)]
         else:
-            graphs = [complete_graph(batch, symmetric=self.attribute == "length")]
-        for graph in graphs:
-            bases = [self.basis(self._attributes(edges)) for edges in graph.lists]
-            yield from [(graph, bases)] * (len(self.blocks) // len(graphs))
+            graphs = [
+                complete_graph(batch, symmetric=self.attribute == "length" and not self.vectors)
+            ]
+        each = [
+            (graph, [self.basis(self._attributes(edges)) for edges in graph.lists])
+            for graph in graphs
+        ]
+        # Atoms have one graph for all the blocks, and a cloud's further block returns to the first.
+        return [each[index % len(each)] for index in range(len(self.blocks))]
 
     def _attributes(self, edges: Edges) -> Tensor:
         """(edges, orientations, attributes)"""
@@ -189,10 +229,18 @@ class RapidashNetwork(Network):
             return displacements.norm(dim=2, keepdim=True)
         along = displacements[:, 0] @ self.directions.T
         across = (displacements - along[..., None] * self.directions).norm(dim=2)
-        if self.attribute == "upright" and self.axis:
+        if self.attribute == "axial" and self.axis:
             heights = displacements[..., "xyz".index(self.axis)]
             return torch.stack([along, across, heights.expand_as(along)], dim=2)
         return torch.stack([along, across], dim=2)
+
+
+def _unpooled(state: Tensor, finer: list[tuple[Tensor, Graph]]) -> Tensor:
+    """Scale by scale, each point adds the state of the one that it was pooled into."""
+    for own, graph in reversed(finer):
+        padded = nn.functional.pad(state, (0, 0, 0, 0, 0, 1))
+        state = own + padded.index_select(0, graph.lists[0].receivers[0])
+    return state
 
 
 def _on_sphere(kernels: Tensor, state: Tensor) -> Tensor:
