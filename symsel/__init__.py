@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from symsel.api.commands import compare, dry_run, read, run, screen
+    from symsel.api.predicting import predict
     from symsel.api.predictor import load_model
     from symsel.api.result import Result
     from symsel.api.stored import open_study, status
@@ -53,6 +54,7 @@ __all__ = [
     "dry_run",
     "load_model",
     "open_study",
+    "predict",
     "read",
     "run",
     "screen",
@@ -74,6 +76,7 @@ _MODULES = {
     "core.outcome": "Head Outcome Split",
     "models.capturing": "capture",
     "api.predictor": "load_model",
+    "api.predicting": "predict",
     "api.result": "Result",
 }
 

@@ -229,6 +229,34 @@ def compare(
 
 
 @app.command()
+def predict(
+    study: Annotated[Path, Argument(help="A study's folder.", readable=False)],
+    file: Annotated[Path, Argument(help="A file, folder or glob of structures.", readable=False)],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="[default: the recommended one]")
+    ] = None,
+    target: Annotated[str | None, Option(metavar="NAME", help="[default: all of them]")] = None,
+    form: Annotated[
+        Literal["xyz", "csv"] | None,
+        Option("--format", help="[default: by the suffix of --output, else xyz]"),
+    ] = None,
+    output: Output = None,
+    force: Force = False,
+) -> None:
+    """Write a study's predictions beside the structures, as extended XYZ or CSV."""
+    from symsel.api.predicting import as_text
+    from symsel.core.prose import printable
+
+    with _plain_failures():
+        suffix = output.suffix.lower() if output else ""
+        if not form and suffix not in ("", ".xyz", ".extxyz", ".csv"):
+            raise InputError(f"{output}: predictions are written as .xyz, .extxyz or .csv")
+        predicted = symsel.predict(study, file, model=model, target=target)
+        _write(as_text(predicted, form or ("csv" if suffix == ".csv" else "xyz")), output, force)
+        print(*map(printable, predicted.notes), sep="\n", file=sys.stderr)
+
+
+@app.command()
 def figures(
     folder: StudyFolder = None,
     form: Annotated[Picture, Option("--format")] = Picture.PNG,
@@ -269,10 +297,7 @@ def plugins() -> None:
 def init(
     name: Annotated[
         str | None,
-        Argument(
-            help="quick (the default), which-group, worth-it, qm9, qm9-rapidash, modelnet40, "
-            "modelnet40-rotated, paper/qm9, paper/modelnet40 or paper/modelnet40-rotated."
-        ),
+        Argument(help="quick (the default), qm9, nbody, segmentation or another ready spec."),
     ] = None,
     source: Annotated[
         Path | None,
@@ -314,16 +339,20 @@ def _deliver(
 ) -> None:
     colour = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     text = result.report(form or Format.of_file(output), everything=everything, colour=colour)
+    _write(text, output, force)
+    if result.failures:
+        again = "the same command tries those again, and 'symsel status' names their logs"
+        print(f"Some steps failed, and the rest is kept; {again}.", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _write(text: str, output: Path | None, force: bool) -> None:
     if output:
         from symsel.report.exports import export
 
         export({output: text.encode()}, force=force)
     else:
         print(text, end="")
-    if result.failures:
-        again = "the same command tries those again, and 'symsel status' names their logs"
-        print(f"Some steps failed, and the rest is kept; {again}.", file=sys.stderr)
-        raise typer.Exit(1)
 
 
 @contextmanager

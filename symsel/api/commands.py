@@ -49,6 +49,7 @@ Changes = Mapping[str, Any] | Sequence[str]
 def screen(
     spec: Source,
     *,
+    data: Any = None,
     out: Location | None = None,
     set: Changes | None = None,
     jobs: int | None = None,
@@ -60,7 +61,7 @@ def screen(
 
     >>> symsel.screen({"dataset": "generated", "group": ["O3", "O2"]}).recommended  # doctest: +SKIP
     """
-    loaded, study = _open(spec, set, out, engine)
+    loaded, study = _open(spec, data, set, out, engine)
     executor = Executor(progress_console(quiet=quiet), engine, jobs)
     plan, manifest, failures = screening.screen(loaded, study, executor)
     folder = study.screen.folder.absolute()
@@ -75,6 +76,7 @@ def screen(
 def run(
     spec: Source,
     *,
+    data: Any = None,
     out: Location | None = None,
     set: Changes | None = None,
     best: int | None = None,
@@ -86,11 +88,11 @@ def run(
     by: str | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Train and score what the study lacks.
+    """Train and score what the study lacks. `data` takes the place of `dataset.path`.
 
     >>> symsel.run("spec.yaml", set={"training.epochs": 5}).recommended  # doctest: +SKIP
     """
-    loaded, study = _open(spec, set, out, engine)
+    loaded, study = _open(spec, data, set, out, engine)
     executor = Executor(progress_console(quiet=quiet), engine, jobs, device, checkpoint_every, wait)
     plan = expand(loaded)
     if best is not None:
@@ -106,12 +108,14 @@ def run(
     return Result(compare_study(study, manifest, by=by), folder, failures, load)
 
 
-def dry_run(spec: Source, *, out: Location | None = None, set: Changes | None = None) -> str:
+def dry_run(
+    spec: Source, *, data: Any = None, out: Location | None = None, set: Changes | None = None
+) -> str:
     """Check the spec, and list its runs with what each still lacks. It changes nothing.
 
     >>> print(symsel.dry_run({"dataset": "generated"}))  # doctest: +SKIP
     """
-    loaded, study = _open(spec, set, out, "local")
+    loaded, study = _open(spec, data, set, out, "local")
     study.check_usable("run")
     manifest = (plan := expand(loaded)).manifest()
     missing = backlog(works := trainings(plan, study, manifest))
@@ -154,19 +158,27 @@ def compare(
     return Result(comparison, None, failures, lambda entry, test_set: outcomes[entry.id])
 
 
-def read(path: Location, **options: Any) -> Contents:
+def read(path: Any, **options: Any) -> Contents:
     """The structures and keys in the user's files. Options are those of a spec's `dataset`."""
     return dataset_from({"path": path, **options}).contents
 
 
+def _as_paths(data: Any) -> Any:
+    from symsel.data.files.memory import as_paths  # The readers are slow to import.
+
+    return as_paths(data)
+
+
 def _open(
-    spec: Source, changes: Changes | None, out: Location | None, engine: Engine
+    spec: Source, data: Any, changes: Changes | None, out: Location | None, engine: Engine
 ) -> tuple[Spec, Study]:
     if engine not in get_args(Engine):
         raise InputError(f"unknown engine '{engine}'; {suggest(engine, get_args(Engine))}")
     if isinstance(changes, Mapping):
         changes = [f"{key}={write_value(value)}" for key, value in changes.items()]
-    lines = [changes] if isinstance(changes, str) else changes or ()
+    lines = [changes] if isinstance(changes, str) else list(changes or ())
+    if data is not None:
+        lines.insert(0, f"dataset.path={write_value(_as_paths(data))}")
     loaded = spec_from(spec, lines) if isinstance(spec, Mapping) else load_spec(Path(spec), lines)
     folder = Path(out or DEFAULT_ROOT / loaded.name)
     # A job may start in any folder.

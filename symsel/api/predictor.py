@@ -14,6 +14,7 @@ from symsel.core.errors import InputError
 from symsel.core.fields import Field
 from symsel.core.outcome import log_softmax
 from symsel.core.structures import FIRST_TYPE, Structures
+from symsel.data.contents import Contents
 from symsel.data.domain import Domain
 from symsel.data.files.clouds import as_particles, nearest_kept
 from symsel.data.files.formats import ReadOptions
@@ -49,9 +50,9 @@ class Predictor:
     def inputs(self) -> list[Field]:
         return [each.field for each in self._model.shape.inputs]
 
-    def read(self, structures: Any) -> Structures:
-        """The structures as this model sees them, with its inputs and every point."""
-        return with_inputs(read_given(structures, self._reading), self.inputs)
+    def read(self, structures: Any) -> Contents:
+        """With all their keys and points, by the options that the training data was read with."""
+        return read_given(structures, self._reading)
 
     def predict(self, structures: Any) -> Answers:
         """Values in the label's own unit, shape and frame, or the names of classes.
@@ -59,7 +60,7 @@ class Predictor:
         The first axis is the structures. For a per-point target the second is their points, in
         the order given; structures of unequal size then give a list of arrays.
         """
-        structures = self.read(structures)
+        structures = with_inputs(self.read(structures), self.inputs)
         outputs, classes = self._outputs(structures), np.array(self.target.classes)
         values = classes[outputs.argmax(axis=1)] if len(classes) else self.target.as_stored(outputs)
         return self._by_structure(values, structures)
@@ -68,7 +69,7 @@ class Predictor:
         """As `predict`, with a last axis in the order of `target.classes`."""
         if not self.target.classes:
             raise InputError(f"{self.target.name} has no classes; use predict")
-        structures = self.read(structures)
+        structures = with_inputs(self.read(structures), self.inputs)
         return self._by_structure(np.exp(log_softmax(self._outputs(structures))), structures)
 
     def __repr__(self) -> str:

@@ -48,11 +48,15 @@ def _wrap_lone_name(value: Any) -> Any:
 
 def _beside_the_spec(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path())
+    if path.parts[:1] == ("$SYMSEL_DATA",):
+        if not (root := os.environ.get("SYMSEL_DATA")):
+            raise ValueError("starts with $SYMSEL_DATA; set that variable to the data's folder")
+        path = Path(root, *path.parts[1:]).absolute()
     return (folder / Path(os.path.expanduser(path))).absolute()  # noqa: PTH111 - never raises
 
 
 SpecPath = Annotated[Path, AfterValidator(_beside_the_spec)]
-"""A path that is relative to the spec's file."""
+"""A path that is relative to the spec's file, unless it starts with `$SYMSEL_DATA`."""
 Number = Annotated[float, BeforeValidator(_refuse_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, BeforeValidator(_refuse_boolean)]

@@ -71,7 +71,7 @@ def render_csv(comparison: Comparison) -> str:
     writer = csv.DictWriter(text, CSV_FIELDS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     for row in flat_rows(comparison):
-        writer.writerow({field: _csv_cell(value) for field, value in row.items()})
+        writer.writerow({field: csv_cell(value) for field, value in row.items()})
     return text.getvalue()
 
 
@@ -163,7 +163,7 @@ def _finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     # A spreadsheet would run such text as a formula.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from symsel.core.cache import Arrays
 from symsel.core.errors import InputError
 from symsel.core.fields import Field, FieldType
 from symsel.core.prose import first_few
@@ -27,6 +28,8 @@ from symsel.data.targets import FieldOptions
 
 def read_given(given: Any, options: ReadOptions) -> Contents:
     """Every point is kept, in the order in which it is given."""
+    if isinstance(given, Contents):
+        return given
     if isinstance(given, Structures):
         return Contents(replace(given, inputs={}), given.inputs)
     reading = _reading(given, options)
@@ -102,8 +105,7 @@ def _reading(given: Any, options: ReadOptions) -> Reading:
 
 def _records(given: Any, options: ReadOptions) -> Iterator[Record]:
     if isinstance(given, Mapping):
-        arrays = {str(name): np.asarray(values) for name, values in given.items()}
-        yield from records_in(arrays, options.arrays, ())
+        yield from records_in(end_to_end(given), options.arrays)
         return
     lone = hasattr(given, "numbers") or getattr(given, "ndim", None) == 2
     for item in [given] if lone else given:
@@ -111,3 +113,18 @@ def _records(given: Any, options: ReadOptions) -> Iterator[Record]:
         if record.positions.shape[1:] != (3,):
             raise ValueError(f"it has shape {record.positions.shape}, not (points, 3)")
         yield record
+
+
+def end_to_end(data: Mapping[str, Any]) -> Arrays:
+    """Lists of arrays of unequal length, one for each structure, are joined."""
+    arrays: Arrays = {}
+    for name, values in data.items():
+        listed = isinstance(values, list | tuple) and len(values) and np.ndim(values[0])
+        if listed and len(set(sizes := [len(each) for each in values])) > 1:
+            if not np.array_equal(arrays.setdefault("sizes", np.array(sizes)), sizes):
+                raise InputError(f"data: the arrays in '{name}' differ in length from the others")
+            values = np.concatenate(values)
+        arrays[str(name)] = np.asarray(values)
+        if arrays[str(name)].dtype == object:
+            raise InputError(f"data: '{name}' should hold numbers or text, with NaN for a gap")
+    return arrays
