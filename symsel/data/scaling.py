@@ -15,7 +15,7 @@ Array = NDArray[np.float64]
 Matrix = tuple[tuple[float, ...], ...]
 
 FAR = 20
-"""Robust standard deviations, past which a label sets neither the baseline nor the spread."""
+"""Robust standard deviations, past which a label is left out of the least-squares fit."""
 MOST_FAR = 0.1
 """The share of labels that may lie so far out. More than that are a part of the distribution."""
 REWEIGHTINGS = 12
@@ -74,7 +74,8 @@ class Scaling:
             elements,
             _as_tuples(start + weights),
             tuple(intercept.tolist()),
-            float(np.sqrt(np.mean(left[usual] ** 2))),
+            # Far labels count only linearly, and still do where all the others are zero.
+            float(max(np.sqrt(np.mean(left[usual] ** 2)), np.abs(left).mean())),
             additive,
             _as_tuples(_undetermined(amounts, unknown)) if additive else (),
             known,

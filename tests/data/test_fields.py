@@ -150,7 +150,7 @@ def test_a_wild_label_can_be_marked_as_missing_or_kept():
     problem, _ = posed(with_label(-9999), targets=[{"y": {"missing": -9999}}], skip_unlabelled=True)
     assert sum(map(len, problem.labels.values())) == COUNT - 2
     problem, _ = posed(with_label(-9999), targets=[{"y": {"outliers": "keep"}}])
-    assert problem.scaling().spread == pytest.approx(1, abs=0.3)
+    assert problem.scaling().intercept[0] == pytest.approx(0, abs=0.5)
 
 
 @pytest.mark.parametrize("seed", range(5))

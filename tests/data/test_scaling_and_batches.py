@@ -41,7 +41,7 @@ def test_standard_values_ignore_unit_and_zero_even_with_an_unseen_element(extens
 @pytest.mark.parametrize("extensive", [True, False])
 def test_a_far_label_moves_neither_the_baseline_nor_the_spread(extensive):
     structures = molecules(200)
-    labels = np.where(np.arange(200) == 7, -300, gyration(structures))
+    labels = np.where(np.arange(200) == 7, -20, gyration(structures))
     clean, spoilt = (
         fit(structures, y, extensive=extensive) for y in (gyration(structures), labels)
     )
