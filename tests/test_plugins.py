@@ -153,3 +153,19 @@ def test_a_careless_criterion_does_not_reach_the_trainings_after_it(first_run, f
     assert values(fresh.report(), "mae") == pytest.approx(
         values(first_run[0].report(), "mae"), rel=1e-2
     )
+
+
+DECLINING = """
+from symsel import NotApplicable
+
+class Declines(Criterion):
+    def score(self, outcome):
+        raise NotApplicable("it is for classes")
+"""
+
+
+def test_a_criterion_that_does_not_apply_gives_one_note_and_no_failure(done):
+    done.install(DECLINING, declines="Declines")
+    printed = done.run("criteria=[declines]", status=0).stdout
+    lines = [line for line in printed.splitlines() if "declines" in line or "applicable" in line]
+    assert lines == ["Note: criterion 'declines' does not apply to 'mu': it is for classes."]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from symsel.api.provenance import family_of
 from symsel.api.result import Result
 from symsel.core.errors import InputError
+from symsel.core.examples import log_softmax
 from symsel.core.fields import Field
-from symsel.core.outcome import log_softmax
 from symsel.core.structures import FIRST_TYPE, Structures
 from symsel.data.contents import Contents
 from symsel.data.domain import Domain

@@ -17,15 +17,15 @@ def to_band(lower: Array) -> Array:
 
     size = len(lower)
     band = np.zeros((min(WIDTH + 1, size), size), order="F")
-    # Each trailing part is copied, since SciPy's BLAS takes no view; two buffers take turns.
+    # Each trailing part is copied, since SciPy's BLAS takes no view; two buffers alternate.
     rest, buffers = lower, np.empty((2, max(size - WIDTH, 0) ** 2))
-    for turn, first in enumerate(range(0, size, WIDTH)):
+    for step, first in enumerate(range(0, size, WIDTH)):
         panel, left = rest[: 2 * WIDTH, :WIDTH].copy(), len(rest) - WIDTH
         if left > 0:
             factored, scales, _ = lapack.dgeqrt(min(WIDTH, left), rest[WIDTH:, :WIDTH])
             panel[WIDTH:] = np.triu(factored[:WIDTH])
             reflectors = np.tril(factored[:, : len(scales)], -1) + np.eye(left, len(scales))
-            trailing = buffers[turn % 2, : left**2].reshape(left, left).T
+            trailing = buffers[step % 2, : left**2].reshape(left, left).T
             trailing[:] = rest[WIDTH:, WIDTH:]
             moved = blas.dsymm(1.0, trailing, reflectors @ scales, lower=True)
             moved -= reflectors @ (scales.T @ (reflectors.T @ moved) / 2)

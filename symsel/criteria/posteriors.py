@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from symsel import Outcome, Split
-from symsel.core.outcome import log_softmax
+from symsel.core.examples import log_softmax
 from symsel.criteria.calibration import gaussian_log_density
 from symsel.criteria.coordinates import Array, free_block, head_blocks, invariant_mean
 from symsel.criteria.curvature import Curvature, Full, Kronecker

@@ -235,7 +235,7 @@ def test_an_augmented_kernel_nears_invariance_as_rounds_grow():
         matrix = kernel(drawn, turned, averaged_over=group, rounds=rounds)
         return matrix.diagonal().mean() - matrix.mean()
 
-    assert spread(1, None) / spread(1) > len(group.subgroup())  # What independent turns would give.
+    assert spread(1, None) / spread(1) > len(group.subgroup())  # As independent draws give.
     assert 2 < spread(1) / spread(8) < 32
 
 

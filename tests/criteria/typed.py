@@ -56,19 +56,19 @@ def typed_outcome(target, *, tied, count=24, seed=0):
         head = Head(rng.normal(size=(target.width, CHANNELS)), bias)
     allowed, splits = target.basis @ target.basis.T, []
     for _ in range(3):
-        owners = np.arange(count).repeat(rng.integers(1, 4, count) if target.per_point else 1)
-        features = rng.normal(size=(len(owners), head.weight.shape[1]))
-        offset, noise = rng.normal(size=(2, len(owners), target.width)) @ allowed
+        batch_index = np.arange(count).repeat(rng.integers(1, 4, count) if target.per_point else 1)
+        features = rng.normal(size=(len(batch_index), head.weight.shape[1]))
+        offset, noise = rng.normal(size=(2, len(batch_index), target.width)) @ allowed
         outputs = head(features) + offset
         targets = outputs @ allowed + 0.5 * noise
         splits.append(
             Split(
-                ids=np.arange(len(owners)),
+                ids=np.arange(len(batch_index)),
                 targets=targets.argmax(axis=1) if target.classes else targets,
                 outputs=outputs,
                 features=features,
                 offset=offset,
-                structure_index=owners if target.per_point else None,
+                structure_index=batch_index if target.per_point else None,
             )
         )
     return Outcome(*splits, head, target)
