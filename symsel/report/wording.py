@@ -49,6 +49,8 @@ def sentence(block: TargetComparison) -> str:
         ends = dict.fromkeys(values[column.ranking[end]] for end in (0, -1))
         span = f"{' to '.join(ends)} {column.unit}".strip()
         tie = f"The models tie for {name}: {measure} ({span}) cannot tell them apart"
+        if {model.seeds for model in block.models} == {2}:
+            tie += f" with only two {'draws' if block.screened else 'seeds'}"
         return f"{tie}. {_choice_among_equals(block)}{provisional}."
     if block.screened and advice.tied:
         lead = "prior_evidence prefers its group" if advice.promoted else "it leads"
