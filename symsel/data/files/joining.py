@@ -112,7 +112,7 @@ def join(
     if not matches and (id_column or len(reading.paths) < len(reading.structures)):
         matches = list(_by_position(named, asked, reading))
     best = _only_reading(named, matches, reading, settled=bool(id_column)) if matches else None
-    if best and not best.is_row_index:
+    if best and (id_column or not best.is_row_index):
         return Join(named, best.column, _rows(named, best), has_header)
     # A row's place identifies it only if the table has no ids of its own, which would differ.
     rivals = [name for name in unique if _could_be_ids(named, name)]

@@ -223,6 +223,13 @@ def test_a_table_with_two_readings_is_refused(tmp_path, header, row, message):
         read("*.xyz", labels="t.csv")
 
 
+def test_a_row_index_is_the_id_if_the_spec_says_so(tmp_path):
+    write_numbered()
+    rows = (f"{row},mol{row},{row + 0.5}" for row in reversed(range(12)))
+    (tmp_path / "t.csv").write_text("\n".join(["Unnamed: 0,name,y", *rows]))
+    assert read("*.xyz", labels="t.csv", id="Unnamed: 0")["y"].tolist() == [*np.arange(12) + 0.5]
+
+
 def test_row_order_can_be_stated_for_a_table_with_other_names(tmp_path):
     write(name=NAMES)
     (tmp_path / "t.csv").write_text(sheet().replace("Mol_", "x"))
