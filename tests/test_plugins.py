@@ -57,10 +57,10 @@ import numpy as np
 class Probe(Criterion):
     def score(self, outcome):
         structures = outcome.structures("val")
-        turns = outcome.group.sample(len(structures), np.random.default_rng(0))
-        turned = structures.transformed(turns)
+        rotations = outcome.group.sample(len(structures), np.random.default_rng(0))
+        rotated = structures.transformed(rotations)
         for name, model in (("trained", outcome.model()), ("fresh", outcome.fresh_model(1))):
-            gap = np.abs(model.predict(turned) - outcome.val.outputs).max()
+            gap = np.abs(model.predict(rotated) - outcome.val.outputs).max()
             yield Score(name, gap, better=None, split="val")
 """
 

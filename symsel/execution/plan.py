@@ -61,8 +61,13 @@ class Plan:
     def briefing(self) -> list[str]:
         """What the defaults came to on this data, and whatever else should be known first."""
         data = self.spec.dataset.summary
-        networks = dict.fromkeys(trial.family.describe(data.first.shape) for trial in self.runs)
-        lines = [f"Neighbours: {network}" for network in networks if network]
+        networks = {trial.model: trial.family.describe(data.first.shape) for trial in self.runs}
+        alike = len(set(networks.values())) == 1
+        lines = [
+            f"Neighbours{'' if alike else f' in {model}'}: {network}"
+            for model, network in list(networks.items())[: 1 if alike else None]
+            if network
+        ]
         return lines + [f"Note: {printable(note)}" for note in data.notes]
 
     def manifest(self, command: Literal["run", "screen"] = "run", work: str = "") -> Manifest:

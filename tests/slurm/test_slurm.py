@@ -49,7 +49,7 @@ def test_jobs_outlive_their_command_and_are_picked_up(cluster, unbroken, fresh):
     (fresh.folder / "molecules.csv").unlink()  # The jobs have their own copy.
     slurm("scontrol", "release", array)
     table, said = process.communicate(timeout=120)
-    assert (process.returncode, "Submitted" in said, "Use " in table) == (0, False, True)
+    assert (process.returncode, "Submitted" in said, "mae↓" in table) == (0, False, True)
     assert fresh.report()["scores"] == unbroken.report()["scores"]
     assert all("set up 42" in (fresh.folder / run["log"]).read_text() for run in fresh.status())
     assert not any(fresh.study.rglob("*.pkl"))
