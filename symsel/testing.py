@@ -108,7 +108,7 @@ def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
     problem = Problem(
         Target("y", extensive=True), dict.fromkeys(SPLITS, _molecules(np.arange(1, 9))), {}
     )
-    for group in (GROUPS[name] for name in family.groups):
+    for group in map(Group.named, family.groups):
         sizes = {}
         for name in VARIANTS:
             variant = Variant(name, None if name == "plain" else group, group)

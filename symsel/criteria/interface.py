@@ -13,7 +13,8 @@ from symsel.core.errors import StepError
 from symsel.core.options import Options
 from symsel.core.outcome import Need, Outcome
 from symsel.core.splits import SPLITS, SplitName
-from symsel.symmetry.groups import Axis, Group
+from symsel.symmetry.axes import Axis
+from symsel.symmetry.groups import Group
 
 Better = Literal["lower", "higher"] | None
 Groups = NDArray[Any] | None

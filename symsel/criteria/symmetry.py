@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,9 @@ from pydantic import Field
 from symsel import Criterion, Outcome, Score, Split
 from symsel.core.options import Count
 from symsel.core.splits import SplitName
-from symsel.symmetry.groups import GROUPS, Axis, Group
+from symsel.symmetry.axes import Axis
+from symsel.symmetry.groups import Group
+from symsel.symmetry.options import AxisOption, GroupOption
 
 Array = NDArray[np.float64]
 ROUNDING = 1e-4
@@ -26,18 +28,16 @@ class Symmetry(Criterion):
 
     moves: Annotated[Count, Field(le=256)] = 2
     """Random elements of the group for each structure."""
-    group: Literal["O3", "SO3", "O2", "SO2"] | None = None
+    group: GroupOption | None = None
     """By default the spec's largest."""
-    axis: Axis | None = None
-    """For an axial group; by default the spec's."""
+    axis: AxisOption | None = None
+    """By default the spec's."""
 
     def with_group(self, group: Group, axis: Axis) -> Self:
-        return self.model_copy(
-            update={"group": self.group or group.name, "axis": self.axis or axis}
-        )
+        return self.model_copy(update={"group": self.group or group, "axis": self.axis or axis})
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
-        group = GROUPS[self.group].about(self.axis or "z") if self.group else outcome.group
+        group = self.group.about(self.axis or "z") if self.group else outcome.group
         model, target, rng = outcome.model(), outcome.target, np.random.default_rng(0)
         for name, split in outcome.held_out.items():
             structures, answers = outcome.structures(name), []

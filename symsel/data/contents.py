@@ -14,7 +14,7 @@ from symsel.core.prose import first_few, plural
 from symsel.core.splits import Rows
 from symsel.core.structures import Structures
 from symsel.data.targets import FieldOptions, TargetOptions, interpret
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis
 
 POINT_NUMBER = "point_number"
 """An input that any data has: each point's place in its structure, as a class."""

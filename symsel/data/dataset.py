@@ -26,7 +26,9 @@ from symsel.data.splitting.division import Division, Pool, divide
 from symsel.data.splitting.relations import pool_of
 from symsel.data.summary import DatasetSummary, TaskSummary
 from symsel.data.targets import Inputs, TargetOptions, Targets
-from symsel.symmetry.groups import GROUPS, Axis
+from symsel.symmetry.axes import Axis
+from symsel.symmetry.groups import GROUPS
+from symsel.symmetry.options import AxisOption
 
 RotationGroup = Literal["none", "SO3", "SO2"]
 
@@ -65,7 +67,7 @@ class Dataset(Options):
     """What a model is given beyond positions and elements."""
     split: SplitOptions = SplitOptions()
     rotate: Rotation = Rotation()
-    axis: Axis | None = None
+    axis: AxisOption | None = None
     """Which way is up, where the data's source does not say or is wrong."""
 
     @abstractmethod

@@ -11,7 +11,7 @@ from symsel.core.digests import code_digest
 from symsel.core.fields import Target
 from symsel.core.options import Options
 from symsel.data.problem import DataShape, Problem
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis
 
 
 class TaskSummary(BaseModel):

@@ -10,6 +10,7 @@ from symsel.data.dataset import Dataset
 from symsel.execution.slurm.options import Slurm
 from symsel.models.family import Family, Variant, VariantName
 from symsel.symmetry.groups import Group, largest_group
+from symsel.symmetry.options import written
 from symsel.training.recipe import Recipe
 from symsel.training.trial import Candidate
 
@@ -41,7 +42,7 @@ class ModelEntry:
     def resolved(self) -> dict[str, Any]:
         return self.family.model_dump(mode="json") | {
             "variant": self.variant,
-            "group": [group.name for group in self.groups],
+            "group": list(map(written, self.groups)),
             "training": self.recipe.model_dump(mode="json"),
         }
 
@@ -76,7 +77,7 @@ class Spec:
         return {
             "name": self.name,
             "dataset": self.dataset.model_dump(mode="json"),
-            "group": [group.name for group in self.groups],
+            "group": list(map(written, self.groups)),
             "model": self.family.model_dump(mode="json"),
             **({"variants": list(self.variants)} if self.variants else {}),
             **({"models": models} if models else {}),

@@ -17,7 +17,7 @@ from symsel.execution.work import Context
 from symsel.models.family import Variant
 from symsel.store import RunFolder
 from symsel.store.records import Design, TrainingRecord
-from symsel.symmetry.groups import GROUPS, Group
+from symsel.symmetry.groups import Group, largest_group
 from symsel.training.trial import Trial
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class PlannedRun:
 
         run = self.run
         if invariant:
-            largest = next(group for name, group in GROUPS.items() if name in run.family.groups)
+            largest = largest_group(map(Group.named, run.family.groups))
             group = largest.about(self.group.axis or "z")
             variant = Variant("invariant", group.with_reflections, group)
             run = replace(run, candidate=replace(run.candidate, variant=variant))

@@ -39,6 +39,8 @@ class Family(Options):
     version: ClassVar[int]
     """Raised whenever the same options would give another network, so that runs are redone."""
     groups: ClassVar[tuple[str, ...]]
+    takes_finite_groups: ClassVar[bool] = False
+    """Whether it also works with any group that has `elements`."""
     sees_handedness: ClassVar[bool] = True
     """Whether its equivariant variant under SO3 is another model than under O3."""
     takes_cells: ClassVar[bool] = False
@@ -49,6 +51,10 @@ class Family(Options):
     """The `training` options that suit it, where they are not the usual ones."""
 
     family: str
+
+    def supports(self, group: Group) -> bool:
+        named = group.name in self.groups and not group.generators
+        return named or (group.is_finite and self.takes_finite_groups)
 
     def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         """Whatever keeps these options from working with the groups and, if known, the data."""

@@ -24,7 +24,8 @@ from symsel.spec.schema import (
     TopLevel,
 )
 from symsel.spec.validation import validate
-from symsel.symmetry.groups import GROUPS, Axis, largest_group
+from symsel.symmetry.axes import Axis
+from symsel.symmetry.groups import largest_group
 
 
 def load_spec(path: Path, overrides: Iterable[str] = ()) -> Spec:
@@ -93,7 +94,7 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
 
     values = document.values
     top = validate(TopLevel, values, (), document) or TopLevel()
-    groups = tuple(GROUPS[name] for name in top.group)
+    groups = tuple(top.group)
     dataset = _dataset(values.get("dataset"), top.axis, document)
     family = read_family(values.get("model"), ("model",), document)
     recipe = read_recipe(values.get("training"), family, ("training",), document)

@@ -12,7 +12,7 @@ from symsel.spec.document import Document
 from symsel.spec.plugins import FAMILIES
 from symsel.spec.schema import DEFAULT_FAMILY, LONGEST_MODEL_NAME, ModelSettings
 from symsel.spec.validation import validate
-from symsel.symmetry.groups import GROUPS, Group
+from symsel.symmetry.groups import Group
 from symsel.training.recipe import Recipe
 
 
@@ -68,7 +68,7 @@ def check_family(
     """That it works with these groups and, if it is known, each target's data."""
     shape = shapes[0] if shapes else None
     for place, group in enumerate(groups):
-        if group.name not in family.groups:
+        if not family.supports(group):
             problem = f"the {family.family} family supports {' and '.join(family.groups)}"
             where = ("group", place) if key == ("model",) else (*key, "group")
             document.add_error(where, f"{problem}, not {group.name}")
@@ -77,7 +77,7 @@ def check_family(
     if any(each.has_fields for each in shapes) and not family.takes_fields:
         problem = "takes no inputs, and gives only scalars or classes for each structure"
         document.add_error((*key, "family"), problem)
-    supported = [group for group in groups if group.name in family.groups]
+    supported = [group for group in groups if family.supports(group)]
     for inner, problem in family.errors(supported, shape):
         document.add_error((*key, *inner), problem)
 
@@ -102,7 +102,7 @@ def _entry(
         training = _mapping(document.values.get("training")) | (training or {})
     recipe = read_recipe(training, family, (*key, "training"), document)
     variant = settings.variant or next((each for each in VARIANTS if each == name), "equivariant")
-    chosen = tuple(GROUPS[group] for group in settings.group or ()) or groups
+    chosen = tuple(settings.group or groups)
     return ModelEntry(family, variant, chosen, recipe) if family and recipe else None
 
 

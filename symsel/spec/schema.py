@@ -1,13 +1,14 @@
 """A spec's top level as it is written."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from symsel.core.options import Count, Distinct, Names, Options, Seed
 from symsel.models.family import VARIANTS, VariantName
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.groups import GROUPS
+from symsel.symmetry.options import AxisOption, Groups
 
 MOST_RUNS = 10_000
 OWN_FILES = "files"
@@ -17,7 +18,6 @@ DEFAULT_CRITERIA = ("error", "calibration", "conformal", "heldout_evidence")
 ESSENTIAL_CRITERION = "error"
 """Always scored, since the recommendation and the reference rest on it."""
 LONGEST_MODEL_NAME = 40
-Groups = Names[Literal["O3", "SO3", "O2", "SO2"]]
 
 
 def _usable_as_folder(name: str) -> str:
@@ -41,8 +41,8 @@ class TopLevel(Options):
 
     name: Annotated[str, AfterValidator(_usable_as_folder)] | None = None
     dataset: Any = None
-    group: Groups = ["O3"]  # noqa: RUF012 - pydantic copies it
-    axis: Axis | None = None
+    group: Groups = [GROUPS["O3"]]  # noqa: RUF012 - pydantic copies it
+    axis: AxisOption | None = None
     model: Any = None
     variants: Names[VariantName] = list(VARIANTS)  # noqa: RUF012
     models: Any = None

@@ -18,7 +18,7 @@ from symsel.core.cache import Arrays, parse_once
 from symsel.core.errors import InputError, describe
 from symsel.data.builtin.modelnet_download import is_known_download
 from symsel.data.files.shapes import sample_mesh
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis
 
 MOST_POINTS = 1024
 HDF5_FILES = "ply_data_t*.h5"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symsel.core.irreps import SCALAR, VECTOR, Irrep, Irreps
 from symsel.data.problem import DataShape
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis
 
 
 class Path(NamedTuple):

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from symsel.core.irreps import Irrep
 from symsel.models.batches import Batch
+from symsel.models.constants import constant
 from symsel.models.irreps.stages import Stage
 from symsel.models.neighbour_lists import NeighbourList
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis, frame_of
 
 MOLECULE_GAIN = 0.4
 CLOUD_GAIN = 1.0
@@ -59,6 +60,7 @@ class Geometry(nn.Module):
         super().__init__()
         degrees = list(range(harmonics + 1))
         self.radial, self.about = radial, about
+        self.frame = frame_of(about or "y")[:, [1, 2, 0]]
         self.sizes = [1 if about else 2 * degree + 1 for degree in degrees]
         self.spherical = o3.SphericalHarmonics(degrees, normalize=False, normalization="component")
 
@@ -66,7 +68,7 @@ class Geometry(nn.Module):
         if self.about is None:
             return self.spherical(directions)
         # e3nn's polar axis is y, and m = 0 is the middle of each degree.
-        every = self.spherical(directions.roll("yxz".index(self.about), dims=-1))
+        every = self.spherical(directions @ constant(self.frame, directions))
         return torch.stack([every[..., n * (n + 1)] for n in range(len(self.sizes))], dim=-1)
 
     def atomic(

@@ -10,6 +10,7 @@ from symsel.core.irreps import SCALAR, VECTOR, Irrep
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours, Radius
 from symsel.models.batches import Batch
+from symsel.models.constants import constant
 from symsel.models.inputs import Features, input_features
 from symsel.models.irreps.blueprint import Blueprint, LayerShape
 from symsel.models.irreps.convolution import Convolution
@@ -18,6 +19,7 @@ from symsel.models.irreps.geometry import Edges, Geometry
 from symsel.models.irreps.mixing import Mix, join, normalise
 from symsel.models.irreps.stages import Stage
 from symsel.models.network import EquivariantHead, Network
+from symsel.symmetry.axes import direction_of
 
 
 class Layer(nn.Module):
@@ -183,8 +185,7 @@ class IrrepsNetwork(Network):
         return {marker: self._along_axis(_embed(species, self.axis_embedding))} if marker else {}
 
     def _along_axis(self, lengths: Tensor) -> Tensor:
-        place = "xyz".index(self.blueprint.axis or "z")
-        return functional.pad(lengths, (0, 0, place, 2 - place))
+        return lengths * constant(direction_of(self.blueprint.axis or "z")[:, None], lengths)
 
     def hidden_matrices(self) -> list[nn.Parameter]:
         return [module.weight for module in self.modules() if isinstance(module, Mix)]

@@ -6,7 +6,7 @@ from typing import Literal
 from symsel.core.irreps import SCALAR, VECTOR, Irreps
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours, Radius
-from symsel.symmetry.groups import Axis
+from symsel.symmetry.axes import Axis
 
 Attribute = Literal["length", "cylindrical", "axial", "displacement"]
 ATTRIBUTE_SIZES: dict[Attribute, int] = {

@@ -14,7 +14,8 @@ from symsel.data.spacing import Spacing
 from symsel.data.wiring import NearestNeighbours, Radius, Search
 from symsel.models.family import Family, Variant, cutoff_errors, describe_cutoff
 from symsel.models.rapidash.blueprint import RapidashBlueprint
-from symsel.symmetry.groups import Axis, Group
+from symsel.symmetry.axes import Axis
+from symsel.symmetry.groups import Group
 
 if TYPE_CHECKING:
     from symsel.models.network import Network

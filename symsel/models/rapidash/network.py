@@ -9,12 +9,14 @@ from symsel.core.irreps import SCALAR, VECTOR
 from symsel.data.problem import DataShape
 from symsel.data.wiring import NearestNeighbours
 from symsel.models.batches import Batch
+from symsel.models.constants import constant
 from symsel.models.inputs import Features, input_features
 from symsel.models.network import EquivariantHead, Network
 from symsel.models.rapidash.blueprint import ATTRIBUTE_SIZES, RapidashBlueprint, monomials
 from symsel.models.rapidash.edges import Edges, Graph, complete_graph, to_nearest, within_cutoff
 from symsel.models.rapidash.ends import VectorReadout, input_channels
 from symsel.models.rapidash.messages import sum_by_species, sum_messages
+from symsel.symmetry.axes import direction_of, frame_of
 
 NUMBERS_IN_THE_CACHE = 5_000_000
 """In one tensor over the edges."""
@@ -25,7 +27,7 @@ def fibonacci_sphere(count: int) -> Tensor:
     steps = torch.arange(count, dtype=torch.float64)
     heights, azimuths = 1 - (2 * steps + 1) / count, steps * math.pi * (1 + math.sqrt(5))
     radii = (1 - heights**2).sqrt()
-    return torch.stack([radii * azimuths.cos(), radii * azimuths.sin(), heights], dim=1).float()
+    return torch.stack([radii * azimuths.cos(), radii * azimuths.sin(), heights], dim=1)
 
 
 def orientations_of(blueprint: RapidashBlueprint) -> Tensor:
@@ -34,9 +36,9 @@ def orientations_of(blueprint: RapidashBlueprint) -> Tensor:
     if blueprint.axis is None:
         return fibonacci_sphere(count)
     angles = torch.arange(count, dtype=torch.float64) * (2 * math.pi / count)
-    circle = torch.stack([angles.cos(), angles.sin(), 0 * angles], dim=1).float()
-    about_z = circle if count > 1 else torch.tensor([[0.0, 0.0, 1.0]])
-    return about_z.roll("zxy".index(blueprint.axis), dims=1)
+    circle = torch.stack([angles.cos(), angles.sin(), 0 * angles], dim=1)
+    axes = torch.from_numpy(frame_of(blueprint.axis)).T
+    return circle @ axes if count > 1 else axes[2:]
 
 
 class KernelBasis(nn.Module):
@@ -95,8 +97,6 @@ class Block(nn.Module):
 
 
 class RapidashNetwork(Network):
-    directions: Tensor
-
     @classmethod
     def seeded(
         cls, blueprint: RapidashBlueprint, shape: DataShape, *, seed: int
@@ -111,7 +111,7 @@ class RapidashNetwork(Network):
         self.blueprint, self.shape = blueprint, shape
         self.attribute, self.wiring = blueprint.attribute, blueprint.wiring
         self.summed, self.length, self.axis = blueprint.summed, blueprint.length, blueprint.axis
-        self.register_buffer("directions", orientations_of(blueprint), persistent=False)
+        self.orientations = orientations_of(blueprint).numpy()
         self.embedding = nn.Linear(len(shape.elements), blueprint.channels, bias=False)
         self.basis = KernelBasis(ATTRIBUTE_SIZES[blueprint.attribute], blueprint)
         self.sphere_basis = KernelBasis(1, blueprint) if blueprint.orientations > 1 else None
@@ -133,7 +133,7 @@ class RapidashNetwork(Network):
         )
 
     def features(self, batch: Batch, *, rescale: bool = False) -> Tensor:
-        directions = self.directions
+        directions = constant(self.orientations, batch.positions)
         sphere = (
             self.sphere_basis((directions @ directions.T)[..., None]) if self.sphere_basis else None
         )
@@ -169,8 +169,8 @@ class RapidashNetwork(Network):
     def _inputs(self, batch: Batch) -> Features:
         inputs = input_features(batch, self.shape.inputs, typed=self.attribute != "displacement")
         if self.axis and VECTOR in self.blueprint.inputs:
-            axis = batch.positions.new_zeros(*batch.real.shape, 3, 1)
-            axis[:, :, "xyz".index(self.axis)] = 1
+            axis = constant(direction_of(self.axis)[:, None], batch.positions)
+            axis = axis.expand(*batch.real.shape, 3, 1)
             inputs[VECTOR] = torch.cat([inputs[VECTOR], axis], dim=3) if VECTOR in inputs else axis
         return inputs
 
@@ -186,7 +186,7 @@ class RapidashNetwork(Network):
                 else batch.real.shape[1] ** 2
             )
         return NUMBERS_IN_THE_CACHE // max(
-            edges * len(self.directions) * self.basis.second.out_features, 1
+            edges * len(self.orientations) * self.basis.second.out_features, 1
         )
 
     @torch.no_grad()
@@ -227,10 +227,11 @@ class RapidashNetwork(Network):
             return displacements
         if self.attribute == "length":
             return displacements.norm(dim=2, keepdim=True)
-        along = displacements[:, 0] @ self.directions.T
-        across = (displacements - along[..., None] * self.directions).norm(dim=2)
+        directions = constant(self.orientations, displacements)
+        along = displacements[:, 0] @ directions.T
+        across = (displacements - along[..., None] * directions).norm(dim=2)
         if self.attribute == "axial" and self.axis:
-            heights = displacements[..., "xyz".index(self.axis)]
+            heights = displacements @ constant(direction_of(self.axis), displacements)
             return torch.stack([along, across, heights.expand_as(along)], dim=2)
         return torch.stack([along, across], dim=2)
 
