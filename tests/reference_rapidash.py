@@ -22,7 +22,7 @@ class DirectRapidash(Network):
         self.head, self.wiring = self.weights.head, network.wiring
 
     def features(self, batch):
-        weights, grid = self.weights, self.weights.directions
+        weights, grid = self.weights, torch.from_numpy(self.weights.orientations)
         if weights.sphere_basis:
             sphere = basis_of(weights.sphere_basis, (grid @ grid.T)[..., None])
         state = weights.embedding.weight.T[batch.species[batch.real], None].expand(
@@ -58,7 +58,7 @@ class DirectRapidash(Network):
             yield at * search.queries + j, at * search.among + i, basis, batch_index
 
     def basis(self, displacements):
-        grid, attributes = self.weights.directions, displacements[:, None]
+        grid, attributes = torch.from_numpy(self.weights.orientations), displacements[:, None]
         if self.weights.attribute == "length":
             attributes = attributes.norm(dim=2, keepdim=True)
         elif self.weights.attribute == "cylindrical":
