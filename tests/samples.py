@@ -20,7 +20,7 @@ dataset:
   split: {train: 120, val: 40, test: 40}
 model: {irreps: 8x0e + 4x1o, layers: 2, features: 8}
 variants: [invariant, equivariant]
-training: {epochs: 6, batch_size: 20}
+training: {epochs: 15, batch_size: 20}
 """
 
 

@@ -8,7 +8,7 @@ import pytest
 def test_a_run_ends_with_the_comparison_that_report_prints_again(first_run):
     workspace, result = first_run
     assert result.stdout == workspace.symsel("report").stdout
-    assert "Use " in result.stdout
+    assert workspace.report()["recommended"][0]["note"][:40] in " ".join(result.stdout.split())
     assert "2 runs, 2 to train" in result.stderr
     assert "[2/2]" in result.stderr
 
