@@ -39,8 +39,8 @@ class Family(Options):
     version: ClassVar[int]
     """Raised whenever the same options would give another network, so that runs are redone."""
     groups: ClassVar[tuple[str, ...]]
-    takes_finite_groups: ClassVar[bool] = False
-    """Whether it also works with any group that has `elements`."""
+    finite_variants: ClassVar[tuple[VariantName, ...]] = ()
+    """Those that it can also build under any finite group."""
     sees_handedness: ClassVar[bool] = True
     """Whether its equivariant variant under SO3 is another model than under O3."""
     takes_cells: ClassVar[bool] = False
@@ -52,9 +52,9 @@ class Family(Options):
 
     family: str
 
-    def supports(self, group: Group) -> bool:
+    def supports(self, group: Group, variant: VariantName) -> bool:
         named = group.name in self.groups and not group.generators
-        return named or (group.is_finite and self.takes_finite_groups)
+        return named or (group.is_finite and variant in self.finite_variants)
 
     def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         """Whatever keeps these options from working with the groups and, if known, the data."""

@@ -118,9 +118,11 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     readable = dataset and (dataset.is_at_hand() or not document.errors)
     shapes = _check_data(dataset, document) if dataset and readable else []
     if family and variants:
-        check_family(family, groups, shapes, ("model",), document)
+        check_family(family, variants, groups, shapes, ("model",), document)
     for name, entry in models.items():
-        check_family(entry.family, entry.groups, shapes, ("models", name), document)
+        check_family(
+            entry.family, [entry.variant], entry.groups, shapes, ("models", name), document
+        )
     document.raise_errors()
     assert dataset is not None and family is not None and recipe is not None  # noqa: PT018
     up = dataset.summary.up

@@ -5,9 +5,10 @@ from typing import Any
 
 from symsel.core.errors import InputError, find_name, suggest
 from symsel.core.options import Key
+from symsel.core.prose import listing
 from symsel.data.problem import DataShape
 from symsel.execution.specification import ModelEntry
-from symsel.models.family import VARIANTS, Family
+from symsel.models.family import VARIANTS, Family, VariantName
 from symsel.spec.document import Document
 from symsel.spec.plugins import FAMILIES
 from symsel.spec.schema import DEFAULT_FAMILY, LONGEST_MODEL_NAME, ModelSettings
@@ -60,6 +61,7 @@ def read_models(
 
 def check_family(
     family: Family,
+    variants: Sequence[VariantName],
     groups: Sequence[Group],
     shapes: Sequence[DataShape],
     key: Key,
@@ -67,19 +69,31 @@ def check_family(
 ) -> None:
     """That it works with these groups and, if it is known, each target's data."""
     shape = shapes[0] if shapes else None
-    for place, group in enumerate(groups):
-        if not family.supports(group):
-            problem = f"the {family.family} family supports {' and '.join(family.groups)}"
-            where = ("group", place) if key == ("model",) else (*key, "group")
-            document.add_error(where, f"{problem}, not {group.name}")
+    supported = [g for g in groups if all(family.supports(g, each) for each in variants)]
+    if others := [group for group in groups if group not in supported]:
+        where = ("group", groups.index(others[0])) if key == ("model",) else (*key, "group")
+        document.add_error(where, _unsupported(family, others))
     if shape and shape.periodic and not family.takes_cells:
         document.add_error((*key, "family"), "cannot take periodic structures, as these are")
     if any(each.has_fields for each in shapes) and not family.takes_fields:
         problem = "takes no inputs, and gives only scalars or classes for each structure"
         document.add_error((*key, "family"), problem)
-    supported = [group for group in groups if family.supports(group)]
     for inner, problem in family.errors(supported, shape):
         document.add_error((*key, *inner), problem)
+
+
+def _unsupported(family: Family, groups: Sequence[Group]) -> str:
+    names = listing([group.name for group in groups])
+    problem = f"the {family.family} family supports {listing(family.groups)}, not {names}"
+    if not any(group.is_finite for group in groups):
+        return problem
+    if not family.finite_variants:
+        return f"{problem}; finite groups need 'family: irreps'"
+    lacking = listing([each for each in VARIANTS if each not in family.finite_variants])
+    return (
+        f"{problem}; under a finite group, {lacking} need 'family: irreps', or keep only "
+        f"'variants: [{', '.join(family.finite_variants)}]'"
+    )
 
 
 def _entry(

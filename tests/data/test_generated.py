@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from symsel.data.builtin import generators
+from symsel.data.builtin import generated, generators
 from symsel.data.builtin.generated import Generated
+from symsel.symmetry.finite import includes
+from symsel.symmetry.groups import Group
 from symsel.testing import check_dataset
 
 SPIN = Rotation.from_rotvec([0, 0, 2.0]).as_matrix()
@@ -28,16 +30,31 @@ def read(generator, **options):
 @pytest.mark.parametrize("generator", generators.GENERATORS)
 def test_each_target_has_exactly_its_group(generator, monkeypatch):
     before, (grow, measure) = read(generator), generators.GENERATORS[generator]
-    found = {target: set() for target in before.keys}
+    found = {target: set() for target in UNCHANGED_BY}
     for name, matrix in {"spin": SPIN, "tilt": TILT, "mirror": MIRROR}.items():
         moved = grow, lambda elements, positions, m=matrix: measure(elements, positions @ m.T)
         monkeypatch.setitem(generators.GENERATORS, generator, moved)
         after = read(generator)
-        for target in before.keys:
+        for target in UNCHANGED_BY:
             change = np.std(after[target] - before[target])
             assert change < 1e-9 or change > 0.1
             found[target] |= {name} if change < 1e-9 else set()
     assert found == UNCHANGED_BY
+
+
+@pytest.mark.parametrize("generator", generators.GENERATORS)
+@pytest.mark.parametrize("target", generated.POINT_GROUPS)
+def test_each_point_groups_target_has_no_larger_group(generator, target):
+    grow, measure = generators.GENERATORS[generator]
+    elements, positions = grow(12, np.random.default_rng(0))
+    larger = [Group.named(name).elements for name in ("Oh", "D12h", "D16h", "Ih")]
+    matrices = np.concatenate([*larger, [SPIN, TILT]])
+    moved = np.concatenate([positions @ matrix.T for matrix in matrices])
+    sample = measure(np.tile(elements, (len(matrices), 1)), moved)
+    labels = generated.with_point_groups(sample)[target].reshape(len(matrices), -1)
+    unchanged = np.abs(labels - labels[0]).max(axis=1) < 1e-9
+    own = Group.named(target).elements
+    assert unchanged.tolist() == [includes(own, matrix[None]) for matrix in matrices]
 
 
 @pytest.mark.parametrize("generator", generators.GENERATORS)

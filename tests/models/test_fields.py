@@ -13,7 +13,7 @@ from symsel.data.problem import Problem
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
-from symsel.symmetry.groups import GROUPS
+from symsel.symmetry.groups import GROUPS, Group
 from symsel.training.gradients import gradients
 from symsel.training.model import Model
 from tests.samples import clouds_of, crystals, molecules
@@ -49,10 +49,14 @@ def with_inputs(structures, fields):
     return replace(structures, inputs={of: random_values(of, structures, rng) for of in fields})
 
 
+def about_an_axis(group):
+    return Group.named(group).about("x") if isinstance(group, str) else group
+
+
 def built(target, structures, name, group="O3", family=FAMILY):
     labels = random_values(target, structures, np.random.default_rng(2))
     problem = Problem(target, dict.fromkeys(SPLITS, structures), dict.fromkeys(SPLITS, labels))
-    group = GROUPS[group].about("x")
+    group = about_an_axis(group)
     variant = Variant(name, None if name == "plain" else group, group)
     network = family.build(variant, problem.shape, seed=0).double()
     count = sum(weight.numel() for weight in network.parameters())
@@ -74,7 +78,7 @@ def expected(target, values, matrices):
 
 
 def equivariance_error(model, structures, group):
-    target, group = model.scaling.target, GROUPS[group].about("x")
+    target, group = model.scaling.target, about_an_axis(group)
     matrices = group.sample(len(structures), np.random.default_rng(3))
     assert len(set(np.linalg.det(matrices).round())) == 1 + group.reflections
     before, after = model.predict(structures), model.predict(structures.transformed(matrices))

@@ -1,5 +1,6 @@
 """Random structures, each with quantities of known symmetry from which labels are mixed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,18 +19,26 @@ CANDIDATE_SITES = 6
 
 @dataclass(frozen=True, eq=False)
 class Quantities:
-    """One number for each structure."""
+    """One number for each structure, and its bonds."""
 
     shape: Array
     """Unchanged by O3."""
     handedness: Array
-    """Unchanged by SO3, and reversed by a mirror."""
+    """Unchanged by SO3, and reversed by a reflection."""
     height: Array
     """Unchanged by O2."""
     swirl: Array
-    """Unchanged by SO2, and reversed by an upright mirror."""
+    """Unchanged by SO2, and reversed by a reflection in a vertical plane."""
     heading: Array
-    """Changed by almost any turn."""
+    """Changed by almost any rotation."""
+    directions: Array
+    """(structures, bonds, 3)"""
+    strengths: Array
+    """(structures, bonds) or (bonds,) Unchanged by O3."""
+
+    def over_bonds(self, term: Callable[[Array, Array, Array], Array]) -> Array:
+        """A sum of a function of each direction's x, y and z, which has that function's group."""
+        return np.vecdot(term(*np.moveaxis(self.directions, -1, 0)), self.strengths)
 
 
 def grow_tetrads(count: int, rng: np.random.Generator) -> tuple[Elements, Array]:
@@ -48,6 +57,8 @@ def measure_tetrads(elements: Elements, positions: Array) -> Quantities:
         height=a[:, Z] + b[:, Z] * c[:, Z],
         swirl=np.cross(a, b)[:, Z],
         heading=b[:, X] + a[:, Y] * c[:, X],
+        directions=_unit(bonds),
+        strengths=np.array([1.0, -0.7, 0.5]),
     )
 
 
@@ -57,7 +68,7 @@ def grow_chains(count: int, rng: np.random.Generator) -> tuple[Elements, Array]:
     torsions = rng.uniform(-np.pi, np.pi, (count, 3))
     frames = [GROUPS["SO3"].sample(count, rng)]
     for bend, torsion in zip(bends.T, torsions.T, strict=True):
-        frames.append(frames[-1] @ _turns(torsion, Y, Z) @ _turns(bend, X, Y))
+        frames.append(frames[-1] @ _rotations(torsion, Y, Z) @ _rotations(bend, X, Y))
     bonds = np.stack(frames, axis=1)[..., X] * rng.uniform(1.2, 1.6, (count, 4, 1))
     positions = np.pad(bonds.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
     return np.tile([6, 7, 8, 15, 16], (count, 1)), positions
@@ -77,6 +88,8 @@ def measure_chains(elements: Elements, positions: Array) -> Quantities:
         height=np.sin(2 * steps[:, 0, Z]) + steps[:, 2, Z] ** 2,
         swirl=np.cross(steps[:, 1], steps[:, 2] + steps[:, 0] / 2)[:, Z],
         heading=np.sin(2 * steps[:, 3, Y]) + np.abs(steps[:, 1, X]),
+        directions=steps,
+        strengths=np.array([1.0, -0.7, 0.5, 0.8]),
     )
 
 
@@ -103,12 +116,15 @@ def measure_clusters(elements: Elements, positions: Array) -> Quantities:
     pulls = np.einsum("sij,sjk,sijx->ksix", reach, np.eye(3)[kinds], offsets)
     first, second, third = pulls
     charges = np.array([1.0, -0.7, 0.2])[kinds]
+    lengths = np.linalg.norm(offsets, axis=-1, keepdims=True)
     return Quantities(
         shape=(np.tanh(np.vecdot(first, second)) + charges * np.vecdot(third, third)).sum(1),
         handedness=np.vecdot(np.cross(first, second), third).sum(1),
         height=(charges * np.tanh(2 * pulls.sum(0)[..., Z])).sum(1),
         swirl=np.cross(first, third)[..., Z].sum(1),
         heading=(charges * second[..., X] + first[..., X] * third[..., Y]).sum(1),
+        directions=(offsets / lengths.clip(min=1e-12)).reshape(len(offsets), -1, 3),
+        strengths=(reach * charges[..., None] * (lengths[..., 0] > 0)).reshape(len(reach), -1),
     )
 
 
@@ -127,7 +143,7 @@ def _unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-def _turns(angles: Array, start: int, towards: int) -> Array:
+def _rotations(angles: Array, start: int, towards: int) -> Array:
     matrices = np.tile(np.eye(3), (len(angles), 1, 1))
     matrices[:, start, start] = matrices[:, towards, towards] = np.cos(angles)
     matrices[:, towards, start], matrices[:, start, towards] = np.sin(angles), -np.sin(angles)

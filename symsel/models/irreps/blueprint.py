@@ -8,6 +8,7 @@ from typing import NamedTuple
 from symsel.core.irreps import SCALAR, VECTOR, Irrep, Irreps
 from symsel.data.problem import DataShape
 from symsel.symmetry.axes import Axis
+from symsel.symmetry.invariants import Invariants
 
 
 class Path(NamedTuple):
@@ -68,11 +69,27 @@ class Blueprint:
     radial: int
     features: int
     axis: Axis | None = None
-    """Of the group. Coupled features are told it; other filters see only heights along it."""
+    """Of O2 or SO2. Coupled features are told it; other filters see only heights along it."""
     inputs: Irreps = field(default_factory=dict)
     """The channels that the data's inputs come to."""
     outputs: Irreps = field(default_factory=dict)
     """The target's irreps, if the read-out builds them as such and not as ordinary numbers."""
+    invariants: Invariants | None = None
+    """A finite group's. Filters of degree 0 see its scalars too, and of degree 1 its vectors."""
+
+    @property
+    def shells(self) -> int:
+        """How many of the radial functions multiply each of a finite group's functions."""
+        return max(self.radial // 2, 2)
+
+    def basis(self, harmonic: int) -> list[int]:
+        """For each basis function of a filter, its factor on the reversed edge."""
+        degrees = []
+        if self.invariants and harmonic < 2:
+            scalars = [each.degree for each in self.invariants.scalars]
+            degrees = self.invariants.vector_degrees if harmonic else scalars
+        own = [degree for degree in degrees for _ in range(self.shells)]
+        return [(-1) ** degree for degree in [harmonic] * self.radial + own]
 
     @property
     def zonal(self) -> bool:
@@ -151,7 +168,7 @@ class Blueprint:
         total += (scalars + 1) * self.features + self._encoder_parameters()
         total += self._readout_parameters() if self.outputs else (self.features + 1) * shape.outputs
         for layer in self.layers:
-            total += sum(self.radial * layer.inputs[path.source] for path in layer.paths)
+            total += sum(len(self.basis(p.harmonic)) * layer.inputs[p.source] for p in layer.paths)
             total += sum(layer.message_channels(irrep) * n for irrep, n in layer.outputs.items())
             total += sum(2 * count**2 for count in layer.tensors.values())
             total += (sum(layer.outputs.values()) + 1) * self.mlp_width
@@ -161,11 +178,14 @@ class Blueprint:
     def _encoder_parameters(self) -> int:
         scalars = self.irreps[SCALAR]
         carried = sum(n * self.irreps[irrep] for irrep, n in self.carried_inputs.items())
-        projected = sum(n + self.radial + scalars for n in self.projected_inputs.values())
+        projected = sum(
+            n + len(self.basis(irrep.degree)) + scalars
+            for irrep, n in self.projected_inputs.items()
+        )
         return self.input_invariants * scalars + carried + projected * self.end_channels
 
     def _readout_parameters(self) -> int:
-        rows = self.irreps[SCALAR] + 1 + self.radial * len(self.edge_irreps)
+        rows = self.irreps[SCALAR] + 1 + sum(len(self.basis(i.degree)) for i in self.edge_irreps)
         for irrep, copies in self.outputs.items():
             rows += self.features + 1 + copies + sum(map(self.source_channels, factors_of(irrep)))
             rows += 0 if irrep == SCALAR else self.merged_channels(irrep)

@@ -36,7 +36,7 @@ class Encoder(nn.Module):
                 [
                     Mix(count, channels, generator),
                     Convolution(
-                        Path(irrep, irrep.degree, 0, SCALAR), channels, blueprint.radial, generator
+                        Path(irrep, irrep.degree, 0, SCALAR), channels, blueprint, generator
                     ),
                     Mix(channels, scalars, generator),
                 ]
@@ -75,10 +75,7 @@ class Readout(nn.Module):
         self.senders = Mix(blueprint.irreps[SCALAR], channels, generator, bias=True)
         self.convolutions = nn.ModuleList(
             Convolution(
-                Path(SCALAR, irrep.degree, irrep.degree, irrep),
-                channels,
-                blueprint.radial,
-                generator,
+                Path(SCALAR, irrep.degree, irrep.degree, irrep), channels, blueprint, generator
             )
             for irrep in blueprint.edge_irreps
         )

@@ -10,10 +10,11 @@ from pydantic import Field, field_validator
 from symsel.core.irreps import PSEUDOVECTOR, SCALAR, VECTOR, Irrep, format_irreps, parse_irreps
 from symsel.core.options import Count, Positive, SpecErrors
 from symsel.data.problem import DataShape
-from symsel.models.family import Family, Variant, cutoff_errors, describe_cutoff
+from symsel.models.family import VARIANTS, Family, Variant, cutoff_errors, describe_cutoff
 from symsel.models.irreps.blueprint import Blueprint
 from symsel.models.irreps.stages import Stage, plan_stages
 from symsel.symmetry.groups import Group
+from symsel.symmetry.invariants import Invariants, invariants_of
 
 if TYPE_CHECKING:
     from symsel.models.network import Network
@@ -28,6 +29,7 @@ class IrrepsFamily(Family):
 
     version = 1
     groups = ("O3", "SO3", "O2", "SO2")
+    finite_variants = VARIANTS
     takes_cells = True
     takes_fields = True
 
@@ -97,10 +99,17 @@ class IrrepsFamily(Family):
 
     def blueprint(self, variant: Variant, shape: DataShape) -> Blueprint:
         equivariant = self._equivariant(variant.matched_to, shape)
+        size = equivariant.count_parameters(shape)
+        if variant.matched_to.is_finite:
+            # Its filters have more weights, for which the MLP gives up as much as half its width.
+            larger = replace(equivariant, invariants=_invariants(variant.matched_to))
+            least = larger.mlp_width // 2
+            equivariant = _of_size(size, shape, lambda n: replace(larger, mlp_width=max(n, least)))
+            size = equivariant.count_parameters(shape)
         if variant.name == "equivariant":
             return equivariant
         invariant = variant.name == "invariant"
-        axis = variant.group.axis if variant.group and invariant else None
+        axis = variant.group.fixed_axis if variant.group and invariant else None
         harmonics = 0 if invariant and not axis else equivariant.harmonics
         inputs = shape.input_irreps(typed=invariant)
         outputs = equivariant.outputs if invariant else {}
@@ -114,19 +123,13 @@ class IrrepsFamily(Family):
             axis=axis,
             inputs=inputs,
             outputs=outputs,
+            invariants=_invariants(variant.group if invariant else None),
         )
-
-        def match(resized: Callable[[int], Blueprint]) -> Blueprint:
-            def excess(width: int) -> int:
-                size = resized(width).count_parameters(shape)
-                return size - equivariant.count_parameters(shape)
-
-            above = WIDTHS[bisect_left(WIDTHS, 0, key=excess)]
-            return resized(min(max(above - 1, 2), max(above, 2), key=lambda n: abs(excess(n))))
-
-        widened = match(lambda n: replace(scalar, irreps={SCALAR: n}, mlp_width=MLP_EXPANSION * n))
+        widened = _of_size(
+            size, shape, lambda n: replace(scalar, irreps={SCALAR: n}, mlp_width=MLP_EXPANSION * n)
+        )
         # One channel more is a large step in a small network; the MLP's width takes up the rest.
-        return match(lambda n: replace(widened, mlp_width=n))
+        return _of_size(size, shape, lambda n: replace(widened, mlp_width=n))
 
     def _reach(self, shape: DataShape) -> float | tuple[Stage, ...]:
         if not shape.is_cloud:
@@ -156,7 +159,21 @@ class IrrepsFamily(Family):
             depth=len(reach) if isinstance(reach, tuple) else self.layers,
             radial=self.radial,
             features=self.features,
-            axis=group.axis,
+            axis=group.fixed_axis,
             inputs=inputs,
             outputs={irrep: block.shape[1] for irrep, block in blocks.items()},
         )
+
+
+def _invariants(group: Group | None) -> Invariants | None:
+    return invariants_of(group) if group and group.is_finite else None
+
+
+def _of_size(size: int, shape: DataShape, resized: Callable[[int], Blueprint]) -> Blueprint:
+    """At the width whose count of parameters is nearest."""
+
+    def excess(width: int) -> int:
+        return resized(width).count_parameters(shape) - size
+
+    above = WIDTHS[bisect_left(WIDTHS, 0, key=excess)]
+    return resized(min(max(above - 1, 2), max(above, 2), key=lambda n: abs(excess(n))))

@@ -1,6 +1,7 @@
 """A batch's geometry as a few matrices, which every path of a layer shares.
 
 Both forms hold R_b(|d|) · Y_lm(d) for each degree l, where d runs from receiver i to sender j.
+Under a finite group, b goes on over its invariants for l = 0, and its vector fields for l = 1.
 """
 
 import math
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from symsel.core.irreps import Irrep
 from symsel.models.batches import Batch
 from symsel.models.constants import constant
+from symsel.models.irreps.blueprint import Blueprint
 from symsel.models.irreps.stages import Stage
 from symsel.models.neighbour_lists import NeighbourList
 from symsel.symmetry.axes import Axis, frame_of
@@ -55,11 +57,12 @@ Edges = AllPairs | Neighbours
 
 
 class Geometry(nn.Module):
-    def __init__(self, *, harmonics: int, radial: int, about: Axis | None = None) -> None:
+    def __init__(self, blueprint: Blueprint, *, harmonics: int, about: Axis | None = None) -> None:
         """`about` an axis, it keeps only the harmonics that depend on height alone."""
         super().__init__()
         degrees = list(range(harmonics + 1))
-        self.radial, self.about = radial, about
+        self.radial, self.about = blueprint.radial, about
+        self.invariants, self.shells = blueprint.invariants, blueprint.shells
         self.frame = frame_of(about or "y")[:, [1, 2, 0]]
         self.sizes = [1 if about else 2 * degree + 1 for degree in degrees]
         self.spherical = o3.SphericalHarmonics(degrees, normalize=False, normalization="component")
@@ -70,6 +73,17 @@ class Geometry(nn.Module):
         # e3nn's polar axis is y, and m = 0 is the middle of each degree.
         every = self.spherical(directions @ constant(self.frame, directions))
         return torch.stack([every[..., n * (n + 1)] for n in range(len(self.sizes))], dim=-1)
+
+    def _of_group(self, radial: Tensor, directions: Tensor) -> list[Tensor]:
+        """(edges..., m, b) What a finite group adds to the filters of degree 0 and 1."""
+        if self.invariants is None:
+            return []
+        functions = self.invariants.at(directions, lambda array: constant(array, directions))
+        shells = radial[..., None, None, : self.shells]
+        return [
+            (torch.stack(each, dim=-1)[..., None] * shells).flatten(-2)
+            for each in functions[: len(self.sizes)]
+        ]
 
     def atomic(
         self, batch: Batch, *, cutoff: float, average_neighbours: float, layers: int
@@ -85,18 +99,16 @@ class Geometry(nn.Module):
 
     def _all_pairs(self, batch: Batch, cutoff: float, gain: float) -> AllPairs:
         """For small molecules, where a full matrix costs less than finding the edges."""
-        structures, points = batch.real.shape
         displacements = batch.positions[:, None, :] - batch.positions[:, :, None]
         real = batch.real[:, None, :] & batch.real[:, :, None]
         radial, directions = self._within(displacements * real[..., None], cutoff, gain)
-        filters = [radial]
+        filters = [radial[:, :, None]]
         if len(self.sizes) > 1:
             harmonics = self.harmonics(directions).transpose(2, 3)
             for components in harmonics.split(self.sizes, dim=2)[1:]:
                 filters.append(components.contiguous()[..., None] * radial[:, :, None])
-        return AllPairs(
-            points, [matrix.view(structures, -1, points * self.radial) for matrix in filters]
-        )
+        further = [each.transpose(2, 3) for each in self._of_group(radial, directions)]
+        return _as_matrices(_extended(filters, further, dim=-1))
 
     def _summed_images(
         self, batch: Batch, links: NeighbourList, cutoff: float, gain: float
@@ -106,12 +118,14 @@ class Geometry(nn.Module):
         radial, directions = self._within(batch.displacements(links), cutoff, gain)
         terms = self.harmonics(directions)[:, :, None] * radial[:, None]
         entries = (links.structures * points + links.receivers) * points + links.senders
-        summed = terms.new_zeros(structures * points**2, *terms.shape[1:])
-        summed = summed.index_add_(0, entries, terms).unflatten(0, (structures, points, points))
-        parts = summed.transpose(2, 3).split(self.sizes, dim=2)
-        return AllPairs(
-            points, [part.reshape(structures, -1, points * self.radial) for part in parts]
-        )
+
+        def summed(values: Tensor) -> Tensor:
+            total = values.new_zeros(structures * points**2, *values.shape[1:])
+            total = total.index_add_(0, entries, values)
+            return total.unflatten(0, (structures, points, points)).transpose(2, 3)
+
+        further = list(map(summed, self._of_group(radial, directions)))
+        return _as_matrices(_extended(summed(terms).split(self.sizes, dim=2), further, dim=-1))
 
     def _table(self, batch: Batch, links: NeighbourList, cutoff: float, gain: float) -> Neighbours:
         """For large structures: a row of neighbours for each atom, padded with silent ones."""
@@ -121,9 +135,7 @@ class Geometry(nn.Module):
         displacements = batch.positions.new_zeros(len(senders), 3)
         displacements = displacements.index_copy(0, slots, batch.displacements(links))
         radial, directions = self._within(displacements.view(size, -1, 3), cutoff, gain)
-        return Neighbours(
-            points, self._products(radial.mT.contiguous(), self.harmonics(directions).mT), senders
-        )
+        return Neighbours(points, self._products(radial.mT.contiguous(), directions), senders)
 
     def _within(self, displacements: Tensor, cutoff: float, gain: float) -> tuple[Tensor, Tensor]:
         """Radial functions and directions. A displacement of zero stands for no edge."""
@@ -133,9 +145,11 @@ class Geometry(nn.Module):
         reach = (distances / cutoff).clamp(max=1)
         return self._waves(reach, axis=-1) * (_envelope(reach) * gain), displacements / distances
 
-    def _products(self, radial: Tensor, harmonics: Tensor) -> list[Tensor]:
-        parts = harmonics.contiguous().split(self.sizes, dim=1)
-        return [(part[:, :, None] * radial[:, None]).flatten(1, 2) for part in parts]
+    def _products(self, radial: Tensor, directions: Tensor) -> list[Tensor]:
+        parts = self.harmonics(directions).mT.contiguous().split(self.sizes, dim=1)
+        filters = [part[:, :, None] * radial[:, None] for part in parts]
+        further = [each.movedim(1, -1) for each in self._of_group(radial.mT, directions)]
+        return [each.flatten(1, 2) for each in _extended(filters, further, dim=2)]
 
     def staged(self, batch: Batch, stages: Sequence[Stage], *, alike: bool) -> list[Edges]:
         """For clouds: each layer's edges. `alike` says that all points start with one feature."""
@@ -145,19 +159,23 @@ class Geometry(nn.Module):
             search, structures = stage.search, len(table)
             firsts = torch.arange(structures, device=table.device)[:, None, None] * search.among
             places = table.clamp(min=0) + firsts
-            radial, harmonics = self._neighbourhoods(axes, places, stage)
+            radial, directions = self._neighbourhoods(axes, places, stage)
             if alike and not edges:
                 # The senders act as one, whose filter is the sum of theirs.
-                moments = (harmonics @ radial.mT).split(self.sizes, dim=1)
-                filters = [matrix.reshape(structures, -1, self.radial) for matrix in moments]
+                moments = (self.harmonics(directions).mT @ radial.mT).split(self.sizes, dim=1)
+                further = [each.sum(1) for each in self._of_group(radial.mT, directions)]
+                filters = [
+                    matrix.reshape(structures, -1, matrix.shape[-1])
+                    for matrix in _extended(moments, further, dim=-1)
+                ]
                 edges.append(AllPairs(search.queries, filters))
             else:
-                filters = self._products(radial, harmonics)
+                filters = self._products(radial, directions)
                 edges.append(Neighbours(search.queries, filters, places[..., :-1].flatten()))
         return edges
 
     def _neighbourhoods(self, axes: Tensor, places: Tensor, stage: Stage) -> tuple[Tensor, Tensor]:
-        """Radial functions and harmonics, each `(structures × i, functions, neighbours)`."""
+        """Radial functions, `(structures × i, b, neighbours)`, and the neighbours' directions."""
         search = stage.search
         senders = axes[:, :, : search.among].flatten(1).index_select(1, places.flatten())
         displacements = senders.view(3, *places.shape) - axes[:, :, : search.queries, None]
@@ -175,12 +193,22 @@ class Geometry(nn.Module):
         envelope = _envelope((distances / horizon).clamp(max=1)) * gain
         reach = (distances / stage.cutoff).clamp(max=1)
         radial = self._waves(reach[:, None], axis=-2) * envelope[:, None]
-        return radial, self.harmonics((displacements[..., :-1] / distances).movedim(0, -1)).mT
+        return radial, (displacements[..., :-1] / distances).movedim(0, -1)
 
     def _waves(self, reach: Tensor, *, axis: int) -> Tensor:
         frequencies = math.pi * torch.arange(self.radial, dtype=reach.dtype, device=reach.device)
         # The warp spends the resolution on short distances, where small changes matter most.
         return torch.cos(reach * (2 - reach) * frequencies.view(-1, *[1] * (-1 - axis)))
+
+
+def _extended(filters: Sequence[Tensor], further: list[Tensor], *, dim: int) -> list[Tensor]:
+    joined = [torch.cat(pair, dim) for pair in zip(filters, further, strict=False)]
+    return [*joined, *filters[len(joined) :]]
+
+
+def _as_matrices(filters: list[Tensor]) -> AllPairs:
+    """From `(structures, i, m, j, b)`."""
+    return AllPairs(filters[0].shape[1], [each.flatten(3).flatten(1, 2) for each in filters])
 
 
 def _envelope(reach: Tensor) -> Tensor:

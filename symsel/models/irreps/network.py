@@ -29,7 +29,7 @@ class Layer(nn.Module):
         super().__init__()
         self.shape = shape
         self.convolutions = nn.ModuleList(
-            Convolution(path, shape.inputs[path.source], blueprint.radial, generator)
+            Convolution(path, shape.inputs[path.source], blueprint, generator)
             for path in shape.paths
         )
         self.merges = nn.ModuleList(
@@ -101,10 +101,8 @@ class IrrepsNetwork(Network):
         # The ends need whole harmonics, which the layers' geometry has unless it is zonal.
         ends, about = blueprint.end_harmonics, blueprint.axis if blueprint.zonal else None
         degree = blueprint.harmonics if about else max(blueprint.harmonics, ends)
-        self.geometry = Geometry(harmonics=degree, radial=blueprint.radial, about=about)
-        self.end_geometry = (
-            Geometry(harmonics=ends, radial=blueprint.radial) if about and ends else None
-        )
+        self.geometry = Geometry(blueprint, harmonics=degree, about=about)
+        self.end_geometry = Geometry(blueprint, harmonics=ends) if about and ends else None
         self.embedding = nn.Parameter(
             torch.randn(len(shape.elements), scalars, generator=generator)
         )

@@ -34,6 +34,7 @@ class RapidashFamily(Family):
 
     version = 1
     groups = ("O3", "SO3", "O2", "SO2")
+    finite_variants = ("augment", "plain")
     sees_handedness = False
     takes_cells = True
     takes_fields = True
@@ -81,10 +82,10 @@ class RapidashFamily(Family):
         return RapidashNetwork.seeded(self.blueprint(variant, shape), shape, seed=seed)
 
     def blueprint(self, variant: Variant, shape: DataShape) -> RapidashBlueprint:
-        axis = variant.group.axis if variant.group else None
+        axis = variant.group.fixed_axis if variant.group else None
         if variant.name == "equivariant":
             return self._equivariant(axis, shape)
-        equivariant = self._equivariant(variant.matched_to.axis, shape)
+        equivariant = self._equivariant(variant.matched_to.fixed_axis, shape)
         scalar = replace(
             equivariant,
             attribute="displacement",
