@@ -88,7 +88,8 @@ def check_dataset(dataset: Dataset) -> None:
     for (target, labels), repeat in zip(
         contents.labels.items(), again.labels.values(), strict=True
     ):
-        _require(labels.shape == (count,), f"'{target.name}' has shape {labels.shape}")
+        needed = points if target.per_point else count
+        _require(labels.shape[:1] == (needed,), f"'{target.name}' has shape {labels.shape}")
         _require(labels.tobytes() == repeat.tobytes(), "two reads differ; seed it")
     rows = np.concatenate([[], *(contents.official or {}).values()])
     _require(len(np.unique(rows)) == len(rows), "its official splits overlap")

@@ -42,7 +42,7 @@ def predict(
     contents = predictors[0].read(structures)
     types = {each.target.name: each.target for each in predictors}
     labels = {
-        _typed_like(field, types.get(field.name)): values
+        _typed_like(field, types.get(field.name), contents.structures.planar): values
         for field, values in contents.labels.items()
     }
     notes = list(contents.notes)
@@ -65,6 +65,6 @@ def as_text(predicted: Contents, form: Literal["xyz", "csv"]) -> str:
     return as_extended_xyz(predicted) if form == "xyz" else as_csv(predicted, per_point=per_point)
 
 
-def _typed_like(field: Field, target: Field | None) -> Field:
+def _typed_like(field: Field, target: Field | None, planar: bool) -> Field:
     """So that a label's columns are named as its prediction's are."""
-    return replace(field, type=target.type if target else usual_type(field))
+    return replace(field, type=target.type if target else usual_type(field, planar=planar))

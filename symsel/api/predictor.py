@@ -1,7 +1,7 @@
 """A trained model from a study, for use on new structures."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,12 @@ class Predictor:
 
     def read(self, structures: Any) -> Contents:
         """With all their keys and points, by the options that the training data was read with."""
-        return read_given(structures, self._reading)
+        contents = read_given(structures, self._reading)
+        if not self._model.shape.planar:
+            return contents
+        if contents.structures.positions[:, 2].any():
+            raise InputError("this model was trained on 2D positions, and these are 3D")
+        return replace(contents, structures=replace(contents.structures, planar=True))
 
     def predict(self, structures: Any) -> Answers:
         """Values in the label's own unit, shape and frame, or the names of classes.
@@ -93,7 +98,9 @@ class Predictor:
         # A point that the sampling left out takes the answer of the nearest one that it kept.
         nearest = nearest_kept(given, sampled)
         shifts = given.positions - sampled.positions[nearest]
-        return outputs[nearest] + (shifts if self.target.type == "position" else 0)
+        return outputs[nearest] + (
+            shifts[:, : outputs.shape[1]] if self.target.type == "position" else 0
+        )
 
     def _by_structure(self, values: NDArray[Any], structures: Structures) -> Answers:
         if not self.target.per_point:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from symsel.core.irreps import SCALAR, Array, Irrep, parse_terms, raising
+from symsel.core.irreps import SCALAR, VECTOR, Array, Irrep, parse_terms, raising
 
 FieldType = Literal["scalar", "class", "vector", "pseudovector", "position", "tensor"]
 Matrices = TypeVar("Matrices", bound=Any)
@@ -19,6 +19,7 @@ Matrices = TypeVar("Matrices", bound=Any)
 IRREPS_OF_TYPES = {"vector": "1o", "position": "1o", "pseudovector": "1e"}
 VOIGT_ORDER = (0, 4, 8, 5, 2, 1)
 """The places of xx, yy, zz, yz, xz and xy among a tensor's nine components."""
+PLANAR_SHAPES = {"vector": ((2,),), "position": ((2,),), "tensor": ((2, 2), (4,))}
 NO_CLASS = -1
 
 
@@ -53,10 +54,21 @@ class Field:
     """Whether a tensor equals its transpose."""
 
     @property
+    def planar(self) -> bool:
+        """Whether it is a vector or tensor of 2D data, with components along x and y only."""
+        shape = tuple(size for size in self.shape if size != 1)
+        return shape in PLANAR_SHAPES.get(self.type or "", ())
+
+    @property
     def blocks(self) -> dict[Irrep, Array]:
-        """For each irrep in sorted order, `(width, copies, components)` orthonormal directions."""
+        """For each irrep in sorted order, `(width, copies, components)` orthonormal directions.
+
+        A planar field has only the part of each irrep that lies in the plane.
+        """
         if self.type == "tensor":
-            return _tensor_blocks(self.symmetric)
+            return (_planar_tensor_blocks if self.planar else _tensor_blocks)(self.symmetric)
+        if self.planar:
+            return {VECTOR: np.eye(3)[:2, None]}
         usual = IRREPS_OF_TYPES.get(self.type or "", f"{len(self.classes) or 1}x0e")
         return _irreps_blocks(self.irreps or usual)
 
@@ -68,7 +80,15 @@ class Field:
     @property
     def basis(self) -> Array:
         """(width, degrees of freedom) All of `blocks`: six directions for a symmetric tensor."""
-        return np.hstack([block.reshape(len(block), -1) for block in self.blocks.values()])
+        blocks = (block @ self.components(irrep) for irrep, block in self.blocks.items())
+        return np.hstack([block.reshape(len(block), -1) for block in blocks])
+
+    def components(self, irrep: Irrep) -> Array:
+        """(components, used) The directions of an irrep that it has: all, unless it is planar."""
+        if not self.planar:
+            return np.eye(irrep.dim)
+        _, lengths, directions = np.linalg.svd(self.blocks[irrep][:, 0], full_matrices=False)
+        return directions[lengths > 0.5].T
 
     @property
     def is_invariant(self) -> bool:
@@ -105,7 +125,8 @@ class Field:
         For torch tensors, `convert` makes a constant a tensor of the same kind.
         """
         if self.type == "tensor":
-            return _kronecker(matrices, matrices)
+            within = matrices[:, :2, :2] if self.planar else matrices
+            return _kronecker(within, within)
         return sum(
             convert(directions) @ _wigner(irrep, matrices, convert) @ convert(directions.T)
             for irrep, block in self.blocks.items()
@@ -166,3 +187,14 @@ def _tensor_blocks(symmetric: bool) -> dict[Irrep, Array]:
         for irrep, part in parts.items()
         if not (symmetric and irrep.degree == 1)
     }
+
+
+@cache
+def _planar_tensor_blocks(symmetric: bool) -> dict[Irrep, Array]:
+    trace = np.eye(2).ravel() / math.sqrt(2)
+    traceless = np.eye(4) - np.outer(trace, trace)
+    blocks = {
+        irrep: np.tensordot(traceless, block[[0, 1, 3, 4]], 1)
+        for irrep, block in _tensor_blocks(symmetric).items()
+    }
+    return blocks | {SCALAR: trace[:, None, None]}

@@ -39,6 +39,8 @@ class Structures:
     """(structures, 3, 3) Lattice vectors as rows, with zeros where it does not repeat."""
     inputs: Mapping[Field, NDArray[Any]] = field(default_factory=dict)
     """Whatever else a model is given, with a row for each structure or for each point."""
+    planar: bool = False
+    """Whether the positions were given in 2D. Their z is then zero."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -104,6 +106,7 @@ class Structures:
             self.positions.take(points, 0),
             None if self.cells is None else self.cells[rows],
             {of: values[points if of.per_point else rows] for of, values in self.inputs.items()},
+            self.planar,
         )
 
     def chunks(self) -> Iterator[tuple[int, "Structures"]]:
@@ -135,10 +138,10 @@ class Structures:
         return of.transformed(values, matrices[self.batch_index] if of.per_point else matrices)
 
     def origins(self, of: Field) -> NDArray[np.float64]:
-        """(rows, 3) What a field of positions is measured from: each point, or the centroid."""
+        """(rows, width) What a field of positions is measured from: each point, or the centroid."""
         if of.per_point:
-            return self.positions
-        return np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]
+            return self.positions[:, : of.width]
+        return np.add.reduceat(self.positions[:, : of.width], self.starts) / self.sizes[:, None]
 
     def centred(self) -> "Structures":
         centroids = np.add.reduceat(self.positions, self.starts) / self.sizes[:, None]

@@ -30,6 +30,8 @@ class Block:
     columns: slice
     """Its features, which are `(components, channels)` laid flat."""
     has_bias: bool
+    used: Array | None = None
+    """For a planar target, which directions of the features' components are its own."""
 
     @property
     def copies(self) -> int:
@@ -41,7 +43,7 @@ class Block:
 
     def design(self, split: Split) -> Array:
         """(n × components, channels), and a column of ones for a bias."""
-        rows = split.features[:, self.columns].reshape(len(split) * self.components, -1)
+        rows = self._own(split.features).reshape(len(split) * self.components, -1)
         return np.column_stack([rows, np.ones(len(rows))]) if self.has_bias else rows
 
     def coordinates(self, values: Array) -> Array:
@@ -51,8 +53,12 @@ class Block:
 
     def weights(self, weight: Array) -> Array:
         """(copies, channels) Its own, from the head's matrix, which repeats them."""
-        repeated = weight[:, self.columns].reshape(len(weight), self.components, -1)
+        repeated = self._own(weight).reshape(len(weight), self.components, -1)
         return np.einsum("wkm,wmc->kc", self.directions, repeated) / self.components
+
+    def _own(self, rows: Array) -> Array:
+        own = rows[:, self.columns]
+        return own if self.used is None else self.used.T @ own.reshape(len(own), len(self.used), -1)
 
 
 def free_block(directions: Array) -> Block:
@@ -68,5 +74,8 @@ def head_blocks(outcome: Outcome) -> list[Block]:
     blocks, end = [], 0
     for irrep, directions in target.blocks.items():
         columns = slice(end, end := end + irrep.dim * channels)
-        blocks.append(Block(directions, columns, has_bias=irrep == SCALAR))
+        used = target.components(irrep)
+        blocks.append(
+            Block(directions @ used, columns, irrep == SCALAR, used if target.planar else None)
+        )
     return blocks

@@ -38,6 +38,7 @@ class Symmetry(Criterion):
 
     def score(self, outcome: Outcome) -> Iterator[Score]:
         group = self.group.about(self.axis or "z") if self.group else outcome.group
+        group = group.in_plane() if outcome.structures("train").planar else group
         model, target, rng = outcome.model(), outcome.target, np.random.default_rng(0)
         for name, split in outcome.held_out.items():
             structures, answers = outcome.structures(name), []

@@ -78,7 +78,7 @@ class Contents:
             kind = "target" if isinstance(asked, TargetOptions) else "input"
             raise InputError(f"unknown {kind} '{name}'; {near} {self.describe_keys()}")
         try:
-            found, values = interpret(field, values, asked, self.structures.sizes)
+            found, values = interpret(field, values, asked, self.structures)
         except InputError as error:
             raise InputError(f"'{name}' {error}") from error
         named_here = found.classes and not field.classes

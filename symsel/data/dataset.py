@@ -148,6 +148,10 @@ class Dataset(Options):
             return InputError(f"data set '{self.name}' is broken ({describe(error)})")
         if contents.structures.is_cloud and np.ptp(contents.structures.sizes):
             return InputError(f"the clouds of data set '{self.name}' should all be of one size")
+        if contents.structures.planar and self.axis not in (None, "z"):
+            return SpecError(("axis",), "2D data rotates within its plane, about z; remove it")
+        if contents.structures.planar and "SO3" in dict(self.rotate).values():
+            return SpecError(("rotate",), "SO3 would tilt 2D data out of its plane; write SO2")
         return contents
 
     def _pose(self, name: str) -> Problem:

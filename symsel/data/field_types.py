@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
-from symsel.core.fields import Field, FieldType
+from symsel.core.fields import PLANAR_SHAPES, Field, FieldType
+from symsel.core.structures import Structures
 
 USUAL_NAMES: dict[FieldType, re.Pattern[str]] = {
     "vector": re.compile(
@@ -32,20 +33,27 @@ CHOICES = {
     27: "its irreps, as in 'irreps: 27x0e'",
 }
 """So many numbers may well rotate with the structure, so they are never taken for scalars."""
+PLANAR_CHOICES = CHOICES | {
+    2: "'type: vector', 'type: position' or 'irreps: 2x0e'",
+    4: "'type: tensor' or 'irreps: 4x0e'",
+}
 ASYMMETRY = 1e-4
 """Of a tensor's size. Less than that is the rounding of a file."""
 
 
 def placed(
-    field: Field, values: NDArray[Any], sizes: NDArray[np.int64], *, per_point: bool | None
+    field: Field, values: NDArray[Any], structures: Structures, *, per_point: bool | None
 ) -> tuple[Field, NDArray[Any]]:
     """With its shape, and per point where the spec says so or only that suits its type."""
-    shape = values.shape[1:]
+    shape, sizes, planar = values.shape[1:], structures.sizes, structures.planar
     could_be = not field.per_point and len(shape) > 0 and bool((sizes == shape[0]).all())
     if per_point is None:
         stated = bool(field.type or field.irreps)
         per_point = field.per_point or (
-            could_be and stated and not _fits(field, shape) and _fits(field, shape[1:])
+            could_be
+            and stated
+            and not _fits(field, shape, planar)
+            and _fits(field, shape[1:], planar)
         )
     if per_point != field.per_point and not (per_point and could_be):
         has = f"for each {'point' if field.per_point else 'structure'}"
@@ -57,47 +65,56 @@ def placed(
     return replace(field, per_point=per_point, shape=values.shape[1:]), values
 
 
-def typed(field: Field, sizes: NDArray[np.int64]) -> Field:
+def typed(field: Field, structures: Structures) -> Field:
     """With the type that its name implies, or an error if its type is wrong or not known."""
-    shape, width = field.shape, math.prod(field.shape)
+    shape, width, planar = field.shape, math.prod(field.shape), structures.planar
+    ways = PLANAR_CHOICES if planar else CHOICES
     has = f"has {_describe(shape)} for each {'point' if field.per_point else 'structure'}"
     if field.type or field.irreps:
-        if not _fits(field, shape):
+        if not _fits(field, shape, planar):
             stated = f"'irreps: {field.irreps}'" if field.irreps else f"'type: {field.type}'"
-            needed = _describe((field.width,) if field.width > 1 else ())
+            own = PLANAR_SHAPES.get(field.type or "", [()])[0] if planar else ()
+            count = replace(field, shape=own).width
+            needed = _describe((count,) if count > 1 else ())
+            needed += ", since the positions are 3D" * field.planar
             scalars = f"'irreps: {width}x0e'" if shape else "'type: scalar'"
             raise InputError(
-                f"{has}, but {stated} needs {needed}; write {CHOICES.get(width, scalars)}"
+                f"{has}, but {stated} needs {needed}; write {ways.get(width, scalars)}"
             )
         return field
     if not shape:
         return field
-    if usual := usual_type(field):
+    if usual := usual_type(field, planar=planar):
         return replace(field, type=usual)
-    if not field.per_point and (sizes == shape[0]).all() and width not in CHOICES:
+    if not field.per_point and (structures.sizes == shape[0]).all() and width not in ways:
         choices = f"'per_point: true' or 'irreps: {width}x0e'"
-    elif not (choices := CHOICES.get(width, "")):
+    elif not (choices := ways.get(width, "")):
         return replace(field, irreps=f"{width}x0e")
     raise InputError(f"{has}, and how they rotate is not known; add {choices}")
 
 
-def usual_type(field: Field) -> FieldType | None:
+def usual_type(field: Field, *, planar: bool = False) -> FieldType | None:
     """That of a name such as `REF_forces` or `stress`, if the shape agrees."""
     named = (kind for kind, pattern in USUAL_NAMES.items() if pattern.search(field.name))
-    fitting = (kind for kind in named if field.shape in SHAPES[kind])
+    fitting = (kind for kind in named if field.shape in shapes_of(kind, planar))
     return None if AXIAL.search(field.name) else next(fitting, None)
 
 
 def is_symmetric(field: Field, values: NDArray[np.float64]) -> bool:
     if field.type != "tensor":
         return False
-    tensors = values[~field.is_missing(values)].reshape(-1, 3, 3)
+    side = math.isqrt(field.width)
+    tensors = values[~field.is_missing(values)].reshape(-1, side, side)
     return bool(np.linalg.norm(tensors - tensors.mT) <= ASYMMETRY * np.linalg.norm(tensors))
 
 
-def _fits(field: Field, shape: tuple[int, ...]) -> bool:
+def shapes_of(kind: FieldType, planar: bool) -> tuple[tuple[int, ...], ...]:
+    return SHAPES[kind] + (PLANAR_SHAPES.get(kind, ()) if planar else ())
+
+
+def _fits(field: Field, shape: tuple[int, ...], planar: bool) -> bool:
     if field.type:
-        return tuple(size for size in shape if size != 1) in SHAPES[field.type]
+        return tuple(size for size in shape if size != 1) in shapes_of(field.type, planar)
     return math.prod(shape) == field.width
 
 

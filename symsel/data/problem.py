@@ -45,6 +45,8 @@ class DataShape:
     output: Field = field(default_factory=lambda: Field(""))
     """How the target transforms, and whether it is per point. Classes count as scalars."""
     inputs: tuple[InputScaling, ...] = ()
+    planar: bool = False
+    """Whether the positions are 2D. A network gets them with a z of zero."""
 
     def input_irreps(self, *, parity: bool = True, typed: bool = True) -> Irreps:
         """The channels of all the inputs. Unless `typed`, each component counts as a scalar."""
@@ -110,9 +112,11 @@ class Problem:
                 type=None if target.is_invariant else target.type,
                 irreps="" if target.is_invariant else target.irreps,
                 per_point=target.per_point,
+                shape=target.shape if target.planar else (),
                 symmetric=target.symmetric,
             ),
             inputs=tuple(InputScaling.fit(of, train) for of in train.inputs),
+            planar=train.planar,
         )
 
     def first(self, count: int) -> "Problem":

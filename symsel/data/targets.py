@@ -114,14 +114,14 @@ Targets = Annotated[
 
 
 def interpret(
-    field: Field, values: NDArray[Any], asked: FieldOptions, sizes: NDArray[np.int64]
+    field: Field, values: NDArray[Any], asked: FieldOptions, structures: Structures
 ) -> tuple[Field, Labels]:
     """Numbers mean a quantity and text classes. A gap becomes NaN, or `NO_CLASS`."""
     field = replace(field, **asked.model_dump(include={"unit", "extensive"}, exclude_none=True))
     if asked.stated_type or asked.irreps:
         field = replace(field, type=asked.stated_type, irreps=asked.irreps or "")
-    field, values = placed(field, values, sizes, per_point=asked.per_point)
-    field = typed(field, sizes)
+    field, values = placed(field, values, structures, per_point=asked.per_point)
+    field = typed(field, structures)
     numeric = (
         field.type not in (None, "class")
         or field.irreps

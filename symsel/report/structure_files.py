@@ -16,6 +16,8 @@ from symsel.data.contents import Contents
 from symsel.report.machine_readable import csv_cell
 
 COMPONENTS = {
+    2: list("xy"),
+    4: ["xx", "xy", "yx", "yy"],
     3: list("xyz"),
     6: ["xx", "yy", "zz", "yz", "xz", "xy"],
     9: [row + column for row in "xyz" for column in "xyz"],
@@ -56,7 +58,9 @@ def as_csv(contents: Contents, *, per_point: bool) -> str:
         columns["point"] = np.arange(len(rows)) - structures.starts[rows] + 1
         if 0 < structures.elements.max() < len(chemical_symbols):
             columns["element"] = np.array(chemical_symbols)[structures.elements]
-        columns |= dict(zip("xyz", structures.positions.T, strict=True))
+        columns |= dict(
+            zip("xy" if structures.planar else "xyz", structures.positions.T, strict=False)
+        )
     for field in (field for field in contents.labels if per_point or not field.per_point):
         for name, values in _components(field, _flat(contents, field)):
             columns.setdefault(name, values if field.per_point else values[rows])

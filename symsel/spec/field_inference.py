@@ -16,7 +16,7 @@ from symsel.core.prose import first_few
 from symsel.core.splits import set_name_of
 from symsel.core.structures import FIRST_TYPE, SMALL_MOLECULE, Structures
 from symsel.data.contents import POINT_NUMBER, Contents
-from symsel.data.field_types import SHAPES, usual_type
+from symsel.data.field_types import shapes_of, usual_type
 from symsel.data.files.unused import is_condition, varies
 from symsel.data.remarks import looks_like_class_numbers
 from symsel.data.targets import ENERGY, TargetOptions
@@ -177,16 +177,18 @@ def _typing(
     width, scalars = math.prod(shape), {"irreps": f"{math.prod(shape)}x0e"}
     if not shape:
         return {}, ""
-    if usual := usual_type(replace(key, shape=shape)):
+    if usual := usual_type(replace(key, shape=shape), planar=structures.planar):
         return {"type": usual}, ""
     if values.dtype.kind != "f" or width == 27:
         return None
-    if shape in SHAPES["tensor"] and (width == 9 or RESPONSE.search(key.name)):
+    if shape in shapes_of("tensor", structures.planar) and (
+        width == 9 or shape == (2, 2) or RESPONSE.search(key.name)
+    ):
         return {"type": "tensor"}, f"a guess, from its {width} numbers"
     named = next((kind for kind, name in NAMES_OF_TYPES.items() if name.search(key.name)), None)
-    if shape != (3,) or named == "scalars":
+    if shape != (3 - structures.planar,) or named == "scalars":
         return scalars, "a guess: numbers that do not rotate"
-    if named:
+    if named and not (named == "pseudovector" and structures.planar):
         return {"type": named}, "a guess, from its name"
     if key.per_point and _follows_positions(values, structures):
         return {"type": "position"}, "a guess: it lies near each point"
@@ -197,8 +199,12 @@ def _typing(
 
 def _follows_positions(values: NDArray[np.float64], structures: Structures) -> bool:
     """Whether the values are nearer to their points than to each other, as later positions are."""
-    later = replace(structures, positions=np.nan_to_num(values).reshape(-1, 3)).centred().positions
-    now = structures.centred().positions
+    later = (
+        replace(structures, positions=np.nan_to_num(values).reshape(len(values), -1))
+        .centred()
+        .positions
+    )
+    now = structures.centred().positions[:, : later.shape[1]]
     return bool(np.square(later - now).sum() < 0.9 * np.square(later).sum())
 
 

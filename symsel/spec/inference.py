@@ -66,6 +66,8 @@ def guess_split(contents: Contents, split_key: str | None) -> Values:
 def guess_groups(problem: Problem) -> tuple[list[str], str]:
     """With the reason."""
     target, train, labels = problem.target, problem.structures["train"], problem.labels["train"]
+    if train.planar:
+        return ["O2", "SO2"], "the positions are 2D; only SO2 can tell a shape from its reflection"
     if target.classes and not target.per_point:
         families = NearDuplicates.find(train).join(np.arange(len(train)))
         if copied_classes(labels, families).any():

@@ -14,7 +14,7 @@ from symsel.data.problem import DataShape
 from symsel.execution.slurm.options import Slurm
 from symsel.execution.specification import Spec
 from symsel.spec.document import MOST_BYTES, Document, read_value, write_value
-from symsel.spec.models import check_family, read_family, read_models, read_recipe
+from symsel.spec.models import check_family, in_plane, read_family, read_models, read_recipe
 from symsel.spec.plugins import CRITERIA, DATASETS, Plugin, Registry
 from symsel.spec.schema import (
     DEFAULT_CRITERIA,
@@ -117,6 +117,12 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     # A download is work, so it waits until the spec is known to be sound.
     readable = dataset and (dataset.is_at_hand() or not document.errors)
     shapes = _check_data(dataset, document) if dataset and readable else []
+    if shapes and shapes[0].planar:
+        groups = in_plane(groups, ("group",), document)
+        models = {
+            name: replace(entry, groups=in_plane(entry.groups, ("models", name, "group"), document))
+            for name, entry in models.items()
+        }
     if family and variants:
         check_family(family, variants, groups, shapes, ("model",), document)
     for name, entry in models.items():

@@ -59,6 +59,19 @@ def read_models(
     return models
 
 
+def in_plane(groups: Sequence[Group], key: Key, document: Document) -> tuple[Group, ...]:
+    """What the groups mean for 2D data."""
+    planar = []
+    for group in groups:
+        try:
+            planar.append(group.in_plane())
+        except ValueError as error:
+            # A model that takes the spec's own groups shares their error.
+            if not any(problem.endswith(str(error)) for _, problem in document.errors):
+                document.add_error(key, str(error))
+    return tuple(dict.fromkeys(planar))
+
+
 def check_family(
     family: Family,
     variants: Sequence[VariantName],

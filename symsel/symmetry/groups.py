@@ -1,6 +1,7 @@
 """Symmetry groups that act on positions, and through them on any field."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -82,6 +83,22 @@ class Group:
 
     def about(self, axis: Axis) -> "Group":
         return self if self.axis is None or self.generators else replace(self, axis=axis)
+
+    def in_plane(self) -> "Group":
+        """What its name means for 2D data: Dn has n mirror lines, and O3 comes to O2.
+
+        >>> Group.named("D4").in_plane().contains(Group.named("C4v"))
+        True
+        """
+        if not self.generators and re.fullmatch(r"D[0-9]+", self.name):
+            generators = np.round(finite.schoenflies(f"C{self.name[1:]}v") or [], 12) + 0.0
+            return replace(self.generated(self.name, generators), axis="z")
+        if self.name != "O3" and not GROUPS["O2"].contains(self):
+            raise ValueError(
+                f"the positions are 2D, and {self.name} is no group of the plane; choose O2, SO2, "
+                "Cn or Dn (D1 is one mirror line), or give 2 × 2 generators"
+            )
+        return GROUPS["O2"] if self.name == "O3" else self
 
     @property
     def with_reflections(self) -> "Group":

@@ -68,3 +68,20 @@ def test_the_dial_runs_from_the_whole_group_to_none_of_it():
         contents = read("tetrads", dial=dial)
         shares.append(np.corrcoef(contents["O3"], contents["broken"])[0, 1])
     assert shares == pytest.approx([1, 0.8, 0], abs=0.03)
+
+
+def test_the_structures_stand_about_the_axis_that_is_asked_for():
+    upright, tilted = read("tetrads"), read("tetrads", axis=[0, 3, 4])
+    heights = tilted.structures.positions @ [0, 0.6, 0.8]
+    assert heights == pytest.approx(upright.structures.positions[:, 2])
+
+
+def test_rotate_follows_a_tilted_axis():
+    plain, rotated = (
+        Generated(name="generated", axis=[0, 3, 4], rotate=rotate, split={"train": 20})
+        .problem("O2")
+        .structures["train"]
+        for rotate in ("none", "SO2")
+    )
+    shifts = rotated.positions - plain.positions
+    assert np.abs(shifts @ [0, 3, 4]).max() < 1e-12 < 1 < np.abs(shifts).max()

@@ -6,6 +6,7 @@ import pytest
 
 from symsel import InputError
 from symsel.execution.plan import expand
+from symsel.spec.loading import spec_from
 
 SPEC = """
 dataset: {name: qm9, path: molecules.csv, targets: mu, split: {train: 120, val: 40, test: 40}}
@@ -72,3 +73,32 @@ def test_the_resolved_spec_has_the_same_runs(load, runs):
 def test_an_error_names_its_model(runs, change, message):
     with pytest.raises(InputError, match=message):
         runs(change)
+
+
+GENERATED = {"dataset": {"name": "generated", "targets": ["C4"]}}
+SWAP = {"name": "swap", "generators": [[[0, 1, 0], [1, 0, 0], [0, 0, 1]]]}
+
+
+def test_finite_groups_name_their_models_and_follow_the_axis():
+    keys = {"group": ["c3V", SWAP, "Oh"], "axis": [1, 1, 0], "variants": ["invariant", "plain"]}
+    found = {each.name: each.variant for each in spec_from(GENERATED | keys).candidates}
+    assert {name: variant.group and variant.group.axis for name, variant in found.items()} == {
+        "invariant/C3v": (1, 1, 0),
+        "invariant/swap": None,
+        "invariant/Oh": (1, 1, 0),
+        "plain": None,
+    }
+    assert {variant.matched_to.name for variant in found.values()} == {"Oh"}
+
+
+def test_a_resolved_spec_gives_the_same_groups_and_criteria_again():
+    first = spec_from(GENERATED | {"group": SWAP, "axis": [0, 2, 1], "criteria": ["symmetry"]})
+    again = spec_from(first.resolved())
+    assert (again.groups, again.resolved()) == (first.groups, first.resolved())
+
+
+def test_rapidash_says_once_that_finite_groups_need_irreps():
+    keys = {"group": ["C4", "O2", "Oh"], "model": "rapidash"}
+    with pytest.raises(InputError, match=r"^[^\n]*not C4 and Oh; [^\n]*'family: irreps'[^\n]*$"):
+        spec_from(GENERATED | keys)
+    assert len(spec_from(GENERATED | keys | {"variants": ["augment", "plain"]}).candidates) == 4

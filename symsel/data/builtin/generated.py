@@ -14,6 +14,7 @@ from symsel.core.structures import Structures
 from symsel.data.builtin.generators import GENERATORS, Array, Quantities
 from symsel.data.contents import Contents
 from symsel.data.dataset import Dataset
+from symsel.symmetry.axes import frame_of
 
 CUTS = (8_000, 10_000)
 STRUCTURES = 12_000
@@ -48,8 +49,6 @@ class Generated(Dataset):
     def read(self) -> Contents:
         if self.path:
             raise SpecError(("path",), "generated data comes from no file; remove it")
-        if self.axis not in (None, "z"):
-            raise SpecError(("axis",), "generated data has z up; remove it")
         rng = np.random.default_rng(self.seed)
         grow, measure = GENERATORS[self.generator]
         elements, positions = grow(STRUCTURES, rng)
@@ -74,7 +73,7 @@ class Generated(Dataset):
             rows.astype(str),
             real.sum(axis=1),
             elements[real].astype(np.uint8),
-            positions[real],
+            positions[real] @ frame_of(self.axis or "z").T,
         )
         official: Rows = dict(zip(SPLITS, np.split(rows, CUTS), strict=True))
         return Contents(structures, labels, official, usual=list(TRUE_GROUPS))

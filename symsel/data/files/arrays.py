@@ -58,12 +58,19 @@ def names_positions(arrays: Arrays, names: ArrayNames, group: PurePosixPath) -> 
 
 
 def could_hold_positions(arrays: Arrays) -> list[str]:
-    return [
-        name
+    fitting = {
+        name: array.shape
         for name, array in arrays.items()
         if _fits("positions", name, array)
-        and array.shape[-1] >= 3
         and not any(pattern.search(name) for pattern in (OF_POINTS, OF_STRUCTURES, CELL))
+    }
+    # Two columns are 2D positions only for each point, and beside nothing that could be 3D ones.
+    in_space = any(len(shape) == 3 and shape[-1] >= 3 for shape in fitting.values())
+    return [
+        name
+        for name, shape in fitting.items()
+        if shape[-1] >= 3
+        or (not in_space and (len(shape) == 3 or name == _usual("positions", arrays)))
     ]
 
 
@@ -88,7 +95,11 @@ def _records(arrays: Arrays, names: ArrayNames, classes: Sequence[str]) -> Itera
     layout, labels = _layout(parts, roles)
     count = len(layout.sizes)
     table = parts["positions"][layout.real].astype(np.float64)
-    positions = np.pad(table, [(0, 0), (0, 1)]) if table.shape[1] == 2 else table[:, :3]
+    planar = table.shape[1] == 2
+    positions = np.pad(table, [(0, 0), (0, 1)]) if planar else table[:, :3]
+    for role, rank in (("cell", 2), ("pbc", 1)):
+        if planar and role in parts and (given := parts[role]).shape[-rank:] == (2,) * rank:
+            parts[role] = np.pad(given, [(0, 0)] * (given.ndim - rank) + [(0, 1)] * rank)
     cells = _repeated(parts, roles, "cell", count, (3, 3))
     repeats = _repeated(parts, roles, "pbc", count, (3,))
     if FRACTIONAL.search(roles["positions"]):
@@ -106,7 +117,7 @@ def _records(arrays: Arrays, names: ArrayNames, classes: Sequence[str]) -> Itera
     each = {name: layout.split(values) for name, values in point_keys.items()}
     labelled = None if labels is None else layout.split(labels)
     for row, points in enumerate(layout.split(positions)):
-        record = Record(points, name=ids[row], misfits=misfits)
+        record = Record(points, name=ids[row], misfits=misfits, planar=planar)
         record.labels = None if labelled is None else labelled[row].tolist()
         record.keys = {name: column[row] for name, column in keys.items()}
         record.point_keys = {name: values[row] for name, values in each.items()}
@@ -199,7 +210,7 @@ def _layout(parts: Arrays, roles: Mapping[str, str]) -> tuple[Layout, NDArray[An
     positions, sizes = parts["positions"], parts.get("sizes")
     described = f"'{roles['positions']}' has shape {positions.shape}"
     if positions.ndim not in (2, 3) or positions.shape[-1] < 2 or positions.dtype.kind not in "fiu":
-        raise ValueError(f"{described}; positions are numbers, as (structures, points, 3)")
+        raise ValueError(f"{described}; positions are numbers, as (structures, points, 3 or 2)")
     if sizes is not None and roles["sizes"].lower() in ("ptr", "offsets"):
         sizes = np.diff(np.union1d(sizes, [0, len(positions)]))
     elif sizes is not None and roles["sizes"].lower() == "batch":

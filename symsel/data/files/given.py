@@ -110,8 +110,12 @@ def _records(given: Any, options: ReadOptions) -> Iterator[Record]:
     lone = hasattr(given, "numbers") or getattr(given, "ndim", None) == 2
     for item in [given] if lone else given:
         record = record_of(item) if hasattr(item, "numbers") else Record(np.array(item, float))
+        if record.positions.shape[1:] == (2,):
+            record = Record(np.pad(record.positions, [(0, 0), (0, 1)]), planar=True)
         if record.positions.shape[1:] != (3,):
-            raise ValueError(f"it has shape {record.positions.shape}, not (points, 3)")
+            raise ValueError(
+                f"it has shape {record.positions.shape}, not (points, 3) or (points, 2)"
+            )
         yield record
 
 

@@ -56,6 +56,9 @@ def _arrays(data: Any) -> Arrays:
     contents = read_given(data, ReadOptions())
     structures = contents.structures
     arrays = {field.name: values for field, values in contents.labels.items()}
-    arrays |= {"positions": structures.positions, "sizes": structures.sizes}
+    arrays |= {
+        "positions": structures.positions[:, : 3 - structures.planar],
+        "sizes": structures.sizes,
+    }
     arrays |= {} if structures.is_cloud else {"elements": structures.elements}
     return arrays | ({} if structures.cells is None else {"cell": structures.cells})

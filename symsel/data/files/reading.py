@@ -85,7 +85,7 @@ def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) 
         return arrays
 
     try:
-        return unpack(parse_once("files-5", files + companions(files), parse, options=settings))
+        return unpack(parse_once("files-6", files + companions(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 
@@ -136,7 +136,7 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
     cells: dict[int, NDArray[np.float64]] = {}
     keys, species = Keys(), Species(types)
     notes: list[str] = []
-    are_clouds = None
+    are_clouds, planar = None, True
     for row, (record, file, label, relative, number) in enumerate(placed):
         if number == 1:
             sources.append((label, str(relative), file))
@@ -147,7 +147,7 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
                 f"{label} holds {kinds[0]}, and {sources[0][0]} {kinds[1]}; "
                 "choose one kind with a glob such as *.xyz"
             )
-        points, kept = record.positions, slice(None)
+        points, kept, planar = record.positions, slice(None), planar and record.planar
         if record.labels is not None:
             try:
                 species.add(record.labels, points)
@@ -187,6 +187,7 @@ def gather(placed: Iterable[Placed], most_points: int | None, types: Types | Non
         "sources": np.array(source_index),
         "records": np.array(numbers),
         "names": np.array(names),
+        "planar": np.array(planar),
     }
     if cells:
         arrays["cells"] = np.zeros((len(sizes), 3, 3))
@@ -220,7 +221,9 @@ def unpack(arrays: Arrays) -> Reading:
         unit = units.get(name, "")
         fields[Field(name, unit, per_point=per_point, shape=values.shape[1:])] = values
     return Reading(
-        Structures(ids, sizes, elements, positions, arrays.get("cells")),
+        Structures(
+            ids, sizes, elements, positions, arrays.get("cells"), {}, bool(arrays["planar"])
+        ),
         {key: arrays[f"column{place}"] for place, key in enumerate(keys)},
         units,
         misfits,

@@ -28,6 +28,8 @@ class Record:
     """What the arrays that are no keys are, for a user who asks for one."""
     notes: Sequence[str] = ()
     """What the reader left out or changed, as sentences."""
+    planar: bool = False
+    """Whether its positions were given in 2D."""
 
 
 def periodic_part(cell: Any, repeats: Any) -> NDArray[np.float64] | None:
