@@ -97,15 +97,14 @@ def check_family(
 
 def _unsupported(family: Family, groups: Sequence[Group]) -> str:
     names = listing([group.name for group in groups])
-    problem = f"the {family.family} family supports {listing(family.groups)}, not {names}"
-    if not any(group.is_finite for group in groups):
-        return problem
-    if not family.finite_variants:
-        return f"{problem}; finite groups need 'family: irreps'"
+    finite = [group.is_finite for group in groups]
+    if not (all(finite) and family.finite_variants):
+        fix = "; finite groups need 'family: irreps'" * any(finite)
+        return f"the {family.family} family supports {listing(family.groups)}, not {names}{fix}"
     lacking = listing([each for each in VARIANTS if each not in family.finite_variants])
     return (
-        f"{problem}; under a finite group, {lacking} need 'family: irreps', or keep only "
-        f"'variants: [{', '.join(family.finite_variants)}]'"
+        f"the {family.family} family has no {lacking} variants under finite groups ({names}); "
+        f"use 'family: irreps', or 'variants: [{', '.join(family.finite_variants)}]'"
     )
 
 

@@ -13,7 +13,7 @@ from symsel.data.splitting.division import Pool, divide
 from symsel.data.splitting.duplicates import NearDuplicates
 from symsel.data.splitting.relations import pool_of
 from symsel.data.splitting.trajectories import Motion
-from tests.models.probing import shuffled, turned
+from tests.models.probing import rotated, shuffled
 from tests.samples import clouds_of, crystals, molecules, structures_of
 
 OFFICIAL = dict(zip(SPLITS, np.split(np.arange(100), [60, 80]), strict=True))
@@ -32,7 +32,7 @@ def division_of(structures, labels=None, official=None, **options):
 def with_copies(structures, copies, jitter):
     """Each structure several times over: rotated, translated, reordered and shaken."""
     originals = np.tile(np.arange(len(structures)), copies)
-    moved = shuffled(turned(structures.select(originals), "O3"))
+    moved = shuffled(rotated(structures.select(originals), "O3"))
     noise = np.random.default_rng(0).normal(size=moved.positions.shape)
     return replace(moved, positions=moved.positions + 7 + jitter * noise), originals
 

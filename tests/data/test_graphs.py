@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from symsel.data.wiring import NearestNeighbours, Search
 from symsel.models.sampling import WARP, BuiltIn, TorchCluster, build_graph
-from tests.models.probing import shuffled, turned
+from tests.models.probing import rotated, shuffled
 
 
 def graph(clouds, backend=None):
@@ -43,7 +43,7 @@ def test_sampling_starts_farthest_from_the_centroid_and_goes_on_farthest(clouds)
 
 
 def test_the_same_points_are_sampled_in_any_pose_and_order(clouds):
-    first, second = graph(clouds)[0], graph(shuffled(turned(clouds, "O3")))[0]
+    first, second = graph(clouds)[0], graph(shuffled(rotated(clouds, "O3")))[0]
     assert first[:, :50] @ first[:, :50].mT == pytest.approx(
         second[:, :50] @ second[:, :50].mT, abs=1e-12
     )

@@ -30,11 +30,11 @@ def movement(network, structures, moved):
     return ((outputs(network, moved) - before).abs().max() / before.abs().max()).item()
 
 
-def turned(structures, group):
+def rotated(structures, group):
     return structures.transformed(GROUPS[group].sample(len(structures), np.random.default_rng(1)))
 
 
-def mirrored(structures):
+def reflected(structures):
     return replace(structures, positions=structures.positions * [1, 1, -1])
 
 

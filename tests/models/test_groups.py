@@ -24,20 +24,20 @@ DATA = {
     "clouds": gridded_clouds(4, 96),
 }
 RESPECTED = {
-    "O3": {"spin", "upright mirror", "tilt", "flip"},
+    "O3": {"spin", "vertical reflection", "tilt", "flip"},
     "SO3": {"spin", "tilt"},
-    "O2": {"spin", "upright mirror"},
+    "O2": {"spin", "vertical reflection"},
     "SO2": {"spin"},
 }
 
 
-def moves(axis, spin):
+def transformations(axis, spin):
     up = np.eye(3)["xyz".index(axis)]
     side = np.roll(up, 1)
     return {
         "spin": Rotation.from_rotvec(spin * up).as_matrix(),
         "tilt": Rotation.from_rotvec(0.9 * side).as_matrix(),
-        "upright mirror": np.eye(3) - 2 * np.outer(side, side),
+        "vertical reflection": np.eye(3) - 2 * np.outer(side, side),
         "flip": np.eye(3) - 2 * np.outer(up, up),
     }
 
@@ -51,25 +51,25 @@ def respected(family, name, group, structures, axis="z", spin=0.7, tolerance=1e-
     network.calibrate(next(batcher(network, structures).by_size(64)))
     assert sum(w.numel() for w in network.parameters()) == family.count_parameters(variant, shape)
     changes = {
-        move: movement(
+        name: movement(
             network, structures, structures.transformed(np.array([matrix] * len(structures)))
         )
-        for move, matrix in moves(axis, spin).items()
+        for name, matrix in transformations(axis, spin).items()
     }
     assert not [change for change in changes.values() if tolerance <= change < 100 * tolerance]
-    return {move for move, change in changes.items() if change < tolerance}
+    return {name for name, change in changes.items() if change < tolerance}
 
 
 @pytest.mark.parametrize(("kind", "axis"), [("molecules", "z"), ("crystals", "x"), ("clouds", "y")])
 @pytest.mark.parametrize("group", GROUPS)
-def test_irreps_models_respect_their_group_and_no_other_move(group, kind, axis):
+def test_irreps_models_respect_their_group_and_no_other_transformation(group, kind, axis):
     assert respected(IRREPS, "equivariant", group, DATA[kind], axis) == RESPECTED[group]
     with_reflections = RESPECTED[group.removeprefix("S")]
     assert respected(IRREPS, "invariant", group, DATA[kind], axis) == with_reflections
 
 
 @pytest.mark.parametrize("axis", "xyz")
-def test_rapidash_about_an_axis_respects_the_turns_of_its_grid(axis):
+def test_rapidash_about_an_axis_respects_the_rotations_of_its_grid(axis):
     structures = DATA["molecules"]
     assert respected(RAPIDASH, "invariant", "O2", structures, axis) == RESPECTED["O2"]
     on_grid = respected(RAPIDASH, "equivariant", "O2", structures, axis, np.pi / 4, 1e-6)

@@ -15,7 +15,7 @@ from symsel.models.batches import Batcher
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.symmetry.groups import GROUPS
-from tests.models.probing import mirrored, movement, outputs, shuffled, turned
+from tests.models.probing import movement, outputs, reflected, rotated, shuffled
 from tests.reference_irreps import Twin, as_e3nn
 from tests.samples import ELEMENTS, molecules
 
@@ -37,7 +37,7 @@ def build(name, group="O3", irreps=IRREPS[0], dtype=torch.float64, shape=SHAPE, 
 def test_constrained_variants_ignore_their_group(name, group, irreps, dtype):
     network, _ = build(name, group, irreps, dtype)
     structures = molecules(16)
-    assert movement(network, structures, turned(structures, group)) <= TOLERANCES[dtype]
+    assert movement(network, structures, rotated(structures, group)) <= TOLERANCES[dtype]
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -46,19 +46,19 @@ def test_default_size_ignores_the_group_on_real_molecules(name, dtype):
     problem = QM9(name="qm9", split={"train": 64, "val": 2, "test": 2}).problem("mu")
     network, _ = build(name, irreps="32x0e + 32x1o", dtype=dtype, shape=problem.shape)
     structures = problem.structures["train"]
-    assert movement(network, structures, turned(structures, "O3")) <= TOLERANCES[dtype]
+    assert movement(network, structures, rotated(structures, "O3")) <= TOLERANCES[dtype]
 
 
 @pytest.mark.parametrize("name", ["plain", "augment"])
 def test_unconstrained_variants_move(name):
     structures = molecules(16)
-    assert movement(build(name)[0], structures, turned(structures, "SO3")) > 1e-2
+    assert movement(build(name)[0], structures, rotated(structures, "SO3")) > 1e-2
 
 
 @pytest.mark.parametrize("irreps", IRREPS[:2])
 def test_only_the_so3_equivariant_variant_tells_mirror_images_apart(irreps):
     structures = molecules(16, sizes=(5, 9))
-    image = mirrored(structures)
+    image = reflected(structures)
     assert movement(build("equivariant", "SO3", irreps)[0], structures, image) > 1e-3
     assert movement(build("equivariant", "O3", irreps)[0], structures, image) < 1e-10
     assert movement(build("invariant", "SO3", irreps)[0], structures, image) < 1e-10

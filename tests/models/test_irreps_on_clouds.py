@@ -3,7 +3,15 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tests.models.probing import batcher, cloud_shape, mirrored, movement, outputs, shuffled, turned
+from tests.models.probing import (
+    batcher,
+    cloud_shape,
+    movement,
+    outputs,
+    reflected,
+    rotated,
+    shuffled,
+)
 from tests.models.test_irreps import TOLERANCES, build
 from tests.reference_irreps import assert_equal_to_twin
 from tests.samples import clouds_of, gridded_clouds
@@ -22,13 +30,13 @@ def network_for(clouds, name="equivariant", group="O3", **options):
 )
 def test_ties_and_repeated_points_do_not_break_invariance(clouds, name, group, options, dtype):
     network = network_for(clouds, name, group, dtype=dtype, **options)
-    assert movement(network, clouds, shuffled(turned(clouds, group))) <= TOLERANCES[dtype]
+    assert movement(network, clouds, shuffled(rotated(clouds, group))) <= TOLERANCES[dtype]
 
 
 def test_plain_moves_and_so3_tells_mirror_images(clouds):
     assert movement(network_for(clouds, "plain"), clouds, shuffled(clouds)) < 1e-10
-    assert movement(network_for(clouds, "plain"), clouds, turned(clouds, "SO3")) > 1e-2
-    assert movement(network_for(clouds, group="SO3"), clouds, mirrored(clouds)) > 1e-3
+    assert movement(network_for(clouds, "plain"), clouds, rotated(clouds, "SO3")) > 1e-2
+    assert movement(network_for(clouds, group="SO3"), clouds, reflected(clouds)) > 1e-3
 
 
 def test_batched_equals_unbatched(clouds):

@@ -13,7 +13,7 @@ from symsel.models.family import Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
 from symsel.symmetry.groups import GROUPS
-from tests.models.probing import batcher, movement, outputs, shuffled, turned
+from tests.models.probing import batcher, movement, outputs, rotated, shuffled
 from tests.reference_irreps import assert_equal_to_twin
 from tests.samples import ELEMENTS, crystals, molecules, structures_of
 
@@ -64,16 +64,16 @@ def test_the_choice_of_cell_changes_nothing(family, name, repeats):
 @pytest.mark.parametrize(("name", "moves"), [("equivariant", 0), ("invariant", 0), ("plain", 1)])
 def test_a_crystal_turns_with_its_cell(name, moves):
     cells = crystals(6)
-    change = movement(build("irreps", name), cells, turned(cells, "O3"))
+    change = movement(build("irreps", name), cells, rotated(cells, "O3"))
     assert change > 1e-3 if moves else change < 1e-10
 
 
 def test_augmentation_turns_the_cell_too():
     network, cells = build("irreps", "plain"), crystals(4, sizes=(3, 4))
     [batch] = batcher(network, cells, ELEMENTS).by_size(4)
-    turns = GROUPS["O3"].sample(4, np.random.default_rng(0))
-    expected = outputs(network, cells.transformed(turns), ELEMENTS)
-    assert torch.allclose(network(batch.transformed(torch.tensor(turns))), expected)
+    matrices = GROUPS["O3"].sample(4, np.random.default_rng(0))
+    expected = outputs(network, cells.transformed(matrices), ELEMENTS)
+    assert torch.allclose(network(batch.transformed(torch.tensor(matrices))), expected)
 
 
 @pytest.mark.parametrize("repeats", [1, 4])

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from symsel import Field
+from symsel.core.structures import Structures
 from symsel.data.problem import DataShape
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps import geometry
@@ -14,6 +15,7 @@ from symsel.models.irreps.family import IrrepsFamily
 from symsel.symmetry.finite import distances
 from symsel.symmetry.groups import Group
 from symsel.training.gradients import gradients
+from symsel.training.model import features_of
 from tests.models.test_fields import (
     FAMILY,
     INPUTS,
@@ -117,6 +119,26 @@ def test_cells_large_molecules_and_clouds_have_exactly_the_group(structures, per
     own, other = errors(model, structures.select(np.arange(2)), matrices)
     assert own < 1e-10
     assert other > 1e-5
+
+
+@pytest.mark.parametrize(
+    ("name", "term"),
+    [("C3v", lambda x, y, z: x**3 - 3 * x * y**2), ("Oh", lambda x, y, z: x**4 + y**4 + z**4)],
+)
+def test_features_of_degree_one_hold_the_groups_own_term(name, term):
+    bonds = Group.named("SO3").sample(200, np.random.default_rng(0))[:, 0]
+    positions = np.stack([0 * bonds, bonds], axis=1).reshape(-1, 3)
+    elements = np.tile(np.array([6, 8], np.uint8), 200)
+    dimers = Structures(np.arange(200).astype(str), np.full(200, 2), elements, positions)
+    family, labels = IrrepsFamily(family="irreps", features=16), term(*bonds.T)
+
+    def unexplained(group):
+        model = built(Field("y"), dimers, "equivariant", Group.named(group), family)
+        features = features_of(model.network, model.batcher(dimers), 200).numpy()
+        return np.std(labels - features @ np.linalg.lstsq(features, labels, 1e-9)[0]) / labels.std()
+
+    assert unexplained(name) < 0.05
+    assert unexplained("O2") > 0.5
 
 
 def test_a_full_matrix_and_a_table_of_neighbours_give_one_answer(monkeypatch):

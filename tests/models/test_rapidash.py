@@ -10,7 +10,7 @@ from symsel.data.problem import DataShape
 from symsel.models.family import VARIANTS, Variant
 from symsel.models.rapidash.family import RapidashFamily
 from symsel.symmetry.groups import GROUPS
-from tests.models.probing import batcher, cloud_shape, movement, outputs, shuffled, turned
+from tests.models.probing import batcher, cloud_shape, movement, outputs, rotated, shuffled
 from tests.reference_rapidash import DirectRapidash
 from tests.samples import ELEMENTS, clouds_of, molecules
 
@@ -128,7 +128,7 @@ def test_clouds_follow_the_description(name):
 
 
 def test_invariant_is_exactly_so_on_clouds_and_plain_is_not(clouds):
-    moved = shuffled(turned(clouds, "O3"))
+    moved = shuffled(rotated(clouds, "O3"))
     assert movement(calibrated("invariant", clouds, layers=9), clouds, moved) < 1e-10
     assert movement(calibrated("plain", clouds, layers=9), clouds, moved) > 1e-3
 
@@ -137,7 +137,7 @@ def test_equivariant_is_approximately_so_and_more_with_a_finer_grid():
     structures = molecules(16)
     coarse, fine, plain = (
         movement(
-            calibrated(name, structures, orientations=count), structures, turned(structures, "O3")
+            calibrated(name, structures, orientations=count), structures, rotated(structures, "O3")
         )
         for name, count in (("equivariant", 8), ("equivariant", 128), ("plain", 8))
     )

@@ -99,6 +99,8 @@ def test_a_resolved_spec_gives_the_same_groups_and_criteria_again():
 
 def test_rapidash_says_once_that_finite_groups_need_irreps():
     keys = {"group": ["C4", "O2", "Oh"], "model": "rapidash"}
-    with pytest.raises(InputError, match=r"^[^\n]*not C4 and Oh; [^\n]*'family: irreps'[^\n]*$"):
+    with pytest.raises(
+        InputError, match=r"^[^\n]*groups \(C4 and Oh\); [^\n]*'family: irreps'[^\n]*$"
+    ):
         spec_from(GENERATED | keys)
     assert len(spec_from(GENERATED | keys | {"variants": ["augment", "plain"]}).candidates) == 4
