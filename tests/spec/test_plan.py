@@ -70,7 +70,7 @@ def test_a_cutoff_in_the_wrong_unit_is_refused(load, tmp_path, cutoff, message):
 
 
 def test_symmetry_probes_every_model_under_the_largest_group(load):
-    assert load("criteria=[symmetry]", "group=[O2, O3]").criteria["symmetry"].group == "O3"
+    assert load("criteria=[symmetry]", "group=[O2, O3]").criteria["symmetry"].group.name == "O3"
 
 
 def test_symmetry_is_scored_again_when_the_largest_group_changes(load):
