@@ -236,6 +236,10 @@ def predict(
         str | None, Option(metavar="NAME", help="[default: the recommended one]")
     ] = None,
     target: Annotated[str | None, Option(metavar="NAME", help="[default: all of them]")] = None,
+    module: Annotated[
+        str | None,
+        Option(metavar="FILE.py:CLASS", help="Where your own module is, if it has moved."),
+    ] = None,
     form: Annotated[
         Literal["xyz", "csv"] | None,
         Option("--format", help="[default: by the suffix of --output, else xyz]"),
@@ -251,7 +255,7 @@ def predict(
         suffix = output.suffix.lower() if output else ""
         if not form and suffix not in ("", ".xyz", ".extxyz", ".csv"):
             raise InputError(f"{output}: predictions are written as .xyz, .extxyz or .csv")
-        predicted = symsel.predict(study, file, model=model, target=target)
+        predicted = symsel.predict(study, file, model=model, target=target, module=module)
         _write(as_text(predicted, form or ("csv" if suffix == ".csv" else "xyz")), output, force)
         print(*map(printable, predicted.notes), sep="\n", file=sys.stderr)
 

@@ -1,3 +1,4 @@
+import importlib
 import re
 import runpy
 import subprocess
@@ -8,8 +9,10 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from symsel.testing import check_family
+
 ROOT = Path(__file__).parents[1]
-CRPS = ROOT / "plugins" / "symsel-crps"
+CRPS, MOMENTS = (ROOT / "plugins" / name for name in ("symsel-crps", "symsel-moments"))
 
 UNRULY = """
 import os, sys
@@ -82,6 +85,16 @@ def test_the_crps_package_installs_and_gets_its_column_with_no_training(done):
     assert "test crps↓" in done.symsel("report", "--format", "markdown").stdout
     assert done.report("--by", "crps")["recommended"][0]["by"] == "crps"
     assert done.weights() == weights
+
+
+def test_the_example_family_keeps_the_contract_and_runs(fresh, monkeypatch):
+    monkeypatch.syspath_prepend(MOMENTS)
+    check_family(importlib.import_module("symsel_moments").Moments(family="moments", width=8))
+    guide = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8")
+    assert all(file.read_text("utf-8") in guide for file in MOMENTS.glob("*/*.py"))
+    pip_install(MOMENTS, fresh.site)
+    fresh.run("model={family: moments}", "criteria=laplace")
+    assert len(values(fresh.report(), "log_marglik")) == 2
 
 
 def test_the_tutorials_plugin_works_as_printed(done):

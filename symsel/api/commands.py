@@ -50,6 +50,7 @@ def screen(
     spec: Source,
     *,
     data: Any = None,
+    models: Mapping[str, Any] | None = None,
     out: Location | None = None,
     set: Changes | None = None,
     jobs: int | None = None,
@@ -61,7 +62,7 @@ def screen(
 
     >>> symsel.screen({"dataset": "generated", "group": ["O3", "O2"]}).recommended  # doctest: +SKIP
     """
-    loaded, study = _open(spec, data, set, out, engine)
+    loaded, study = _open(spec, data, models, set, out, engine)
     executor = Executor(progress_console(quiet=quiet), engine, jobs)
     plan, manifest, failures = screening.screen(loaded, study, executor)
     folder = study.screen.folder.absolute()
@@ -77,6 +78,7 @@ def run(
     spec: Source,
     *,
     data: Any = None,
+    models: Mapping[str, Any] | None = None,
     out: Location | None = None,
     set: Changes | None = None,
     best: int | None = None,
@@ -88,11 +90,13 @@ def run(
     by: str | None = None,
     quiet: bool = False,
 ) -> Result:
-    """Train and score what the study lacks. `data` takes the place of `dataset.path`.
+    """Train and score what the study lacks.
+
+    `data` takes the place of `dataset.path`, and `models` of the spec's own.
 
     >>> symsel.run("spec.yaml", set={"training.epochs": 5}).recommended  # doctest: +SKIP
     """
-    loaded, study = _open(spec, data, set, out, engine)
+    loaded, study = _open(spec, data, models, set, out, engine)
     executor = Executor(progress_console(quiet=quiet), engine, jobs, device, checkpoint_every, wait)
     plan = expand(loaded)
     if best is not None:
@@ -109,13 +113,18 @@ def run(
 
 
 def dry_run(
-    spec: Source, *, data: Any = None, out: Location | None = None, set: Changes | None = None
+    spec: Source,
+    *,
+    data: Any = None,
+    models: Mapping[str, Any] | None = None,
+    out: Location | None = None,
+    set: Changes | None = None,
 ) -> str:
     """Check the spec, and list its runs with what each still lacks. It changes nothing.
 
     >>> print(symsel.dry_run({"dataset": "generated"}))  # doctest: +SKIP
     """
-    loaded, study = _open(spec, data, set, out, "local")
+    loaded, study = _open(spec, data, models, set, out, "local")
     study.check_usable("run")
     manifest = (plan := expand(loaded)).manifest()
     missing = backlog(works := trainings(plan, study, manifest))
@@ -170,13 +179,20 @@ def _as_paths(data: Any) -> Any:
 
 
 def _open(
-    spec: Source, data: Any, changes: Changes | None, out: Location | None, engine: Engine
+    spec: Source,
+    data: Any,
+    models: Mapping[str, Any] | None,
+    changes: Changes | None,
+    out: Location | None,
+    engine: Engine,
 ) -> tuple[Spec, Study]:
     if engine not in get_args(Engine):
         raise InputError(f"unknown engine '{engine}'; {suggest(engine, get_args(Engine))}")
     if isinstance(changes, Mapping):
         changes = [f"{key}={write_value(value)}" for key, value in changes.items()]
     lines = [changes] if isinstance(changes, str) else list(changes or ())
+    if models is not None:
+        lines.insert(0, f"models={write_value(models)}")
     if data is not None:
         lines.insert(0, f"dataset.path={write_value(_as_paths(data))}")
     loaded = spec_from(spec, lines) if isinstance(spec, Mapping) else load_spec(Path(spec), lines)

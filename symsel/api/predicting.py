@@ -25,6 +25,7 @@ def predict(
     *,
     model: str | None = None,
     target: str | None = None,
+    module: Any = None,
 ) -> Contents:
     """The structures and their keys, with a key `predicted_<target>` for each of the targets.
 
@@ -38,7 +39,7 @@ def predict(
         if target or not folder
         else [each.name for each in Study(folder).manifest().targets]
     )
-    predictors = [load_model(study, model, target=name) for name in names]
+    predictors = [load_model(study, model, target=name, module=module) for name in names]
     contents = predictors[0].read(structures)
     types = {each.target.name: each.target for each in predictors}
     labels = {

@@ -115,8 +115,13 @@ def load_model(
     *,
     target: str | None = None,
     seed: int | None = None,
+    module: Any = None,
 ) -> Predictor:
-    """By default the recommended model. It needs only the study's folder, and not its data."""
+    """By default the recommended model. It needs only the study's folder, and not its data.
+
+    A module of your own needs its code too. `module` says where that is, if it has moved or was
+    given in Python.
+    """
     folder = study.folder if isinstance(study, Result) else Path(study)
     if folder is None or (manifest := Study(folder).manifest()).command != "run":
         raise InputError("only a study that 'run' made holds models")
@@ -130,7 +135,7 @@ def load_model(
     if (training := run.training()) is None or run.weights in run.damaged(TRAINING):
         raise InputError(again)
     design = training.design
-    family = family_of(training)
+    family = family_of(training, module)
     network = family.build(design.variant, design.shape, seed=training.seed)
     trained = Model(network, design.shape, design.scaling, design.batch_size).with_weights(
         run.weights

@@ -90,12 +90,12 @@ def _installed_with(name: str) -> set[str]:
 def _imports(source: bytes) -> list[str]:
     """Read from the text, since a family imports its network only when it builds one."""
     with suppress(SyntaxError, ValueError):
-        names = (name.partition(".")[0] for name in _imported_names(ast.parse(source)))
+        names = (name.partition(".")[0] for name in imported_names(ast.parse(source)))
         return [name for name in names if name.isidentifier()]
     return []
 
 
-def _imported_names(tree: ast.AST) -> Iterator[str]:
+def imported_names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=aliases):

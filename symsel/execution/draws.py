@@ -22,7 +22,12 @@ class Draw(PlannedRun):
 
     def shared(self, name: str, work: Callable[[], Part], between_models: bool) -> Part:
         finished = self.common_work if between_models else self.own_work
-        key = name, self.structures["train"], self.problem.shape
+        key = (
+            name,
+            self.structures["train"],
+            self.problem.shape,
+            self.anchor_family.model_dump_json(),
+        )
         if key not in finished:
             finished[key] = work()
         return finished[key]

@@ -20,6 +20,8 @@ from symsel.store.records import Manifest, RunEntry
 from symsel.training import recipe as recipes
 from symsel.training.trial import Candidate, Trial
 
+NOTABLY_LARGER = 1.5
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -73,7 +75,11 @@ class Plan:
     def manifest(self, command: Literal["run", "screen"] = "run", work: str = "") -> Manifest:
         """`work` says what is done with each model, if not the usual training."""
         spec, runs = self.spec, self.runs
-        families = listing(list(dict.fromkeys(trial.family.family for trial in runs)))
+        families = listing(
+            list(
+                dict.fromkeys(getattr(trial.family, "name", trial.family.family) for trial in runs)
+            )
+        )
         named = [group for entry in spec.models.values() for group in entry.groups]
         groups = list(dict.fromkeys(g.name for g in [*spec.groups * bool(spec.variants), *named]))
         lengths = sorted({trial.recipe.epochs for trial in runs})
@@ -84,7 +90,7 @@ class Plan:
             command=command,
             name=spec.name,
             summary=f"{families} under {listing(groups)}, {work}",
-            notes=[*spec.dataset.summary.notes, *self.notes],
+            notes=[*spec.dataset.summary.notes, *self.notes, *self._unequal_sizes()],
             started=datetime.now(UTC),
             spec=spec.resolved(),
             versions=library_versions(),
@@ -99,6 +105,19 @@ class Plan:
             runs=[RunEntry.model_validate(trial, from_attributes=True) for trial in runs],
         )
 
+    def _unequal_sizes(self) -> list[str]:
+        sizes = [
+            trial.parameters
+            for trial in self.runs
+            if trial.parameters and trial.target == self.runs[0].target
+        ]
+        if not sizes or max(sizes) <= NOTABLY_LARGER * min(sizes):
+            return []
+        return [
+            f"The models have from {min(sizes):,} to {max(sizes):,} parameters, so a gap between "
+            "them may be due to size."
+        ]
+
     def _trivial(self, task: TaskSummary) -> str:
         if task.target.classes:
             return "commonest class"
@@ -111,7 +130,10 @@ def expand(spec: Spec, candidates: Sequence[Candidate] = ()) -> Plan:
     trials, summary = [], spec.dataset.summary
     for target, whole in summary.tasks.items():
         for task, each in product([*summary.smaller[target], whole], candidates or spec.candidates):
-            sizes = each.family.count_parameters(each.variant, task.shape), task.sizes["train"]
+            sizes = (
+                each.family.count_parameters(each.variant, task.shape) or None,
+                task.sizes["train"],
+            )
             for seed in spec.seeds:
                 trials.append(Trial(_identity(task, each, seed), target, each, seed, *sizes))
     return Plan(spec, trials)
@@ -125,7 +147,7 @@ def _identity(task: TaskSummary, candidate: Candidate, seed: int) -> str:
         data=[task.digest, task.shape.elements, task.shape.periodic],
         target=asdict(replace(task.target, description="")),
         variant=asdict(candidate.variant),
-        family=[family.version, candidate.code, family.model_dump(mode="json")],
+        family=[family.version, candidate.code, family.identity()],
         training=[recipes.VERSION, candidate.recipe.model_dump(mode="json")],
         seed=seed,
     )

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from symsel.core.digests import code_digest, is_built_in
 from symsel.criteria.interface import Criterion
 from symsel.data.dataset import Dataset
 from symsel.execution.slurm.options import Slurm
-from symsel.models.family import Family, Variant, VariantName
+from symsel.models.family import Family, Treatment, Variant, VariantName
 from symsel.symmetry.groups import Group, largest_group
 from symsel.symmetry.options import written
 from symsel.training.recipe import Recipe
@@ -20,7 +19,7 @@ class ModelEntry:
     """One variant of one family, under one group or several."""
 
     family: Family
-    variant: VariantName
+    variant: Treatment
     groups: tuple[Group, ...]
     recipe: Recipe
 
@@ -28,7 +27,7 @@ class ModelEntry:
         """One for each group. Scalar variants take the size of the largest group's model."""
         kind, largest = self.variant, largest_group(self.groups)
         chiral = self.family.sees_handedness or "equivariant" in self.recipe.augmented
-        code = "" if is_built_in(type(self.family)) else code_digest(type(self.family))
+        code = self.family.code()
         for group in self.groups:
             if kind == "plain":
                 variant = Variant(kind, None, largest)
@@ -40,8 +39,9 @@ class ModelEntry:
             yield Candidate(name + suffix, self.family, variant, self.recipe, code)
 
     def resolved(self) -> dict[str, Any]:
-        return self.family.model_dump(mode="json") | {
-            "variant": self.variant,
+        unsaid = set() if self.family.has_variants else {"family"}
+        return self.family.model_dump(mode="json", exclude=unsaid) | {
+            **({"variant": self.variant} if self.family.has_variants else {}),
             "group": list(map(written, self.groups)),
             "training": self.recipe.model_dump(mode="json"),
         }

@@ -14,7 +14,8 @@ from symsel.data.domain import Domain
 from symsel.data.problem import Problem
 from symsel.execution.machine import library_versions
 from symsel.execution.work import Context
-from symsel.models.family import Variant
+from symsel.models.family import Family, Variant
+from symsel.models.irreps.family import IrrepsFamily
 from symsel.store import RunFolder
 from symsel.store.records import Design, TrainingRecord
 from symsel.symmetry.groups import Group, largest_group
@@ -53,15 +54,21 @@ class PlannedRun:
     def structures(self) -> Mapping[str, Structures]:
         return self.problem.structures
 
+    @property
+    def anchor_family(self) -> Family:
+        """Whose invariant variant stands beside it. A user's module has none of its own."""
+        return self.run.family if self.run.family.has_variants else IrrepsFamily(family="irreps")
+
     def fresh_model(self, seed: int, *, invariant: bool = False) -> "Model":
         from symsel.training.model import Model
 
         run = self.run
         if invariant:
-            largest = largest_group(map(Group.named, run.family.groups))
+            family = self.anchor_family
+            largest = largest_group(map(Group.named, family.groups))
             group = largest.about(self.group.axis or "z")
             variant = Variant("invariant", group.with_reflections, group)
-            run = replace(run, candidate=replace(run.candidate, variant=variant))
+            run = replace(run, candidate=replace(run.candidate, family=family, variant=variant))
         return Model.fresh(run, self.problem, seed=seed)
 
 
@@ -115,10 +122,12 @@ class StoredRun(PlannedRun):
             val_error=history.val_error,
             test=self.test,
         )
-        weights = save(model.network.state_dict(), metadata=record.versions)
-        names = "train", "val", split_of_test_set(self.test_set)
-        train_split, val, test = (model.split(self.problem, name) for name in names)
-        outcome = Outcome(train_split, val, test, model.head, self.problem.target)
+        # Copies, since a module's weights may be tied or be views.
+        state = {
+            name: value.contiguous().clone() for name, value in model.network.state_dict().items()
+        }
+        weights = save(state, metadata=record.versions)
+        outcome = model.outcome(self.problem, split_of_test_set(self.test_set))
         self.folder.save_training(record, outcome, weights)
 
     def outcome(self, device: str = "cpu") -> Outcome:

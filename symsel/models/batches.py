@@ -54,6 +54,26 @@ class Batch:
         inputs = {of.name: transformed(of, self.inputs[of.name], matrices) for of in self.fields}
         return replace(self, positions=self.positions @ matrices.mT, cells=cells, inputs=inputs)
 
+    def repeated(self, count: int) -> "Batch":
+        """The whole batch so many times, one after another."""
+
+        def tiled(values: Tensor) -> Tensor:
+            return values.repeat(count, *[1] * (values.ndim - 1))
+
+        return Batch(
+            tiled(self.rows),
+            tiled(self.species),
+            tiled(self.positions),
+            tiled(self.real),
+            np.tile(self.sizes, count),
+            list(map(tiled, self.tables)),
+            self.links.repeated(count) if self.links else None,
+            None if self.cells is None else tiled(self.cells),
+            tiled(self.points),
+            {name: tiled(values) for name, values in self.inputs.items()},
+            self.fields,
+        )
+
     def rows_of(self, of: Field, values: Tensor) -> Tensor:
         """This batch's part of a field's values for the whole split. Padding repeats a point."""
         return values[self.points if of.per_point else self.rows]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
+from symsel.core.digests import code_digest, is_built_in
 from symsel.core.options import Options, SpecErrors
 from symsel.data.neighbours import MOST_EDGES
 from symsel.data.problem import DataShape
@@ -17,13 +18,15 @@ MOST_NEIGHBOURS = 2_000
 
 VariantName = Literal["invariant", "equivariant", "augment", "plain"]
 VARIANTS: tuple[VariantName, ...] = get_args(VariantName)
+Treatment = Literal[VariantName, "average", "frames"]
+"""The last two are for a user's module, which symsel averages over poses."""
 
 
 @dataclass(frozen=True)
 class Variant:
     """One way of treating a symmetry."""
 
-    name: VariantName
+    name: Treatment
     group: Group | None
     """The group that it respects or is augmented by; `plain` has none."""
     matched_to: Group
@@ -47,6 +50,8 @@ class Family(Options):
     """Whether its networks ask for a `Radius` and so see periodic images."""
     takes_fields: ClassVar[bool] = False
     """Whether its networks read `shape.inputs`, and give vectors, tensors and per-point outputs."""
+    has_variants: ClassVar[bool] = True
+    """Whether it builds the four variants, and not one network that symsel wraps."""
     recipe_defaults: ClassVar[Mapping[str, Any]] = {}
     """The `training` options that suit it, where they are not the usual ones."""
 
@@ -55,6 +60,14 @@ class Family(Options):
     def supports(self, group: Group, variant: VariantName) -> bool:
         named = group.name in self.groups and not group.generators
         return named or (group.is_finite and variant in self.finite_variants)
+
+    def code(self) -> str:
+        """A hash of the code that builds its networks. A built-in family has its `version`."""
+        return "" if is_built_in(type(self)) else code_digest(type(self))
+
+    def identity(self) -> dict[str, Any]:
+        """The options that decide its networks."""
+        return self.model_dump(mode="json")
 
     def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         """Whatever keeps these options from working with the groups and, if known, the data."""

@@ -31,6 +31,18 @@ class NeighbourList:
     bounds: list[int]
     """Where each structure's pairs begin, and the last one's end."""
 
+    def repeated(self, count: int) -> "NeighbourList":
+        structures, edges = len(self.bounds) - 1, self.bounds[-1]
+        return NeighbourList(
+            torch.cat([self.structures + copy * structures for copy in range(count)]),
+            self.receivers.repeat(count),
+            self.senders.repeat(count),
+            self.ranks.repeat(count),
+            self.shifts.repeat(count, 1),
+            self.widest,
+            [0, *(end + copy * edges for copy in range(count) for end in self.bounds[1:])],
+        )
+
     def part(self, rows: slice) -> "NeighbourList":
         first, *_ = bounds = self.bounds[rows.start : rows.stop + 1]
         chosen = slice(first, bounds[-1])

@@ -47,10 +47,26 @@ class EquivariantHead(nn.Module):
         return nn.functional.linear(features, self.weight, self.bias)
 
 
+class IdentityHead(nn.Module):
+    """For a network that gives its outputs itself."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, outputs: int, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.out_features = outputs
+        self.register_buffer("weight", torch.eye(outputs, dtype=dtype), persistent=False)
+        self.register_buffer("bias", torch.zeros(outputs, dtype=dtype), persistent=False)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+
 class Network(nn.Module, ABC):
     """Gives features for each structure or each point, and ends in one linear layer."""
 
-    head: nn.Linear | EquivariantHead
+    head: nn.Linear | EquivariantHead | IdentityHead
     wiring: NearestNeighbours | Radius | None = None
     """The neighbours that its batches must carry."""
     takes_weight_copies: ClassVar[bool] = False
@@ -58,6 +74,11 @@ class Network(nn.Module, ABC):
 
     One backward pass then gives every structure's own gradient, which makes evidence faster.
     """
+
+    @property
+    def is_local(self) -> bool:
+        """Whether points interact only along the edges that it asked for."""
+        return self.wiring is not None
 
     @abstractmethod
     def features(self, batch: Batch) -> Tensor:

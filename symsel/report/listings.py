@@ -33,7 +33,7 @@ def list_runs(plan: Plan, missing: Mapping[str, list[Step]]) -> str:
             _target(run.target, run.train_size, sizes),
             printable(run.model),
             run.seed,
-            f"{run.parameters:,}",
+            f"{run.parameters:,}" if run.parameters else "cannot be built",
             state(run),
             run.id,
         ]

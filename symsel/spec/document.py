@@ -12,6 +12,7 @@ import yaml
 
 from symsel.core.errors import InputError
 from symsel.core.options import Key
+from symsel.models.modules.given import reference_to
 
 MOST_BYTES = 100_000
 MOST_VALUES = 20_000
@@ -86,7 +87,9 @@ class Document:
         holder = self.values
         for step in steps[:-1]:
             holder, key = self._slot(holder, key, step, place)
-            if not isinstance(holder[key[-1]], dict | list):
+            if key[:-1] == ("models",) and isinstance(holder[key[-1]], str):
+                holder[key[-1]] = {"module": holder[key[-1]]}
+            elif not isinstance(holder[key[-1]], dict | list):
                 holder[key[-1]] = {}
             holder = holder[key[-1]]
         holder, key = self._slot(holder, key, steps[-1], place)
@@ -169,12 +172,14 @@ def write_value(value: Any) -> str:
     """A Python value as YAML, of which JSON is a part."""
 
     def plain(item: Any) -> Any:
+        if callable(item):
+            return reference_to(item)
         return item.tolist() if hasattr(item, "tolist") else os.fspath(item)
 
     try:
         return json.dumps(value, default=plain, ensure_ascii=False)
     except (TypeError, ValueError) as error:
-        raise InputError("a spec holds only plain values and paths") from error
+        raise InputError("a spec holds only plain values, paths and modules' classes") from error
 
 
 def _folded(step: str, key: Key) -> str:
@@ -182,6 +187,8 @@ def _folded(step: str, key: Key) -> str:
     outer = [name for name in key if isinstance(name, str)]
     if outer[:2] == ["dataset", "path"] and len(outer) == 3:
         return step  # The name of a test set.
+    if outer[:1] == ["models"] and outer[2:3] == ["options"]:
+        return step  # An argument of the user's own module.
     return step if tuple(outer) in NAMED_BY_THE_USER else step.lower()
 
 

@@ -21,6 +21,7 @@ from symsel.spec.schema import (
     ESSENTIAL_CRITERION,
     MOST_RUNS,
     OWN_FILES,
+    SYMMETRY_CRITERION,
     TopLevel,
 )
 from symsel.spec.validation import validate
@@ -104,6 +105,9 @@ def _interpret(document: Document, overrides: Iterable[str], *, usual_name: str)
     sound = not any(problem.startswith(("model", "training")) for _, problem in document.errors)
     models = read_models(groups, variants, document) if sound else {}
     criteria = _criteria(values["criteria"], document)
+    if not all(entry.family.has_variants for entry in models.values()):
+        # Nobody has vouched for a module's symmetry, so it is measured.
+        criteria.setdefault(SYMMETRY_CRITERION, CRITERIA.find(SYMMETRY_CRITERION)())
     slurm = validate(Slurm, values.get("slurm"), ("slurm",), document) or Slurm()
     for key, problem in slurm.errors():
         document.add_error(("slurm", *key), problem)

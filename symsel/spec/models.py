@@ -9,6 +9,7 @@ from symsel.core.prose import listing
 from symsel.data.problem import DataShape
 from symsel.execution.specification import ModelEntry
 from symsel.models.family import VARIANTS, Family, VariantName
+from symsel.models.modules.family import ModuleFamily
 from symsel.spec.document import Document
 from symsel.spec.plugins import FAMILIES
 from symsel.spec.schema import DEFAULT_FAMILY, LONGEST_MODEL_NAME, ModelSettings
@@ -48,6 +49,7 @@ def read_models(
         return {}
     for name, values in (section or {}).items():
         key = ("models", name)
+        values = {"module": values} if isinstance(values, str) else values
         if not (0 < len(name.strip()) <= LONGEST_MODEL_NAME and name.isprintable()) or "/" in name:
             document.add_error(key, f"a name has 1 to {LONGEST_MODEL_NAME} characters, and no '/'")
         elif name in variants:
@@ -115,21 +117,34 @@ def _entry(
     given = {option: value for option, value in values.items() if option in own}
     settings = validate(ModelSettings, given, key, document) or ModelSettings()
     options = {option: value for option, value in values.items() if option not in own}
-    common = {"family": DEFAULT_FAMILY} | _mapping(document.values.get("model"))
+    if "module" in options:
+        if settings.variant:
+            document.add_error((*key, "variant"), "is for families; a module takes 'symmetry'")
+        family: Family | None = validate(ModuleFamily, options, key, document)
+    else:
+        family = _family_of_entry(options, key, document)
+    training = settings.training
+    if isinstance(training, dict | None):
+        training = _mapping(document.values.get("training")) | (training or {})
+    recipe = read_recipe(training, family, (*key, "training"), document)
+    named = settings.variant or next((each for each in VARIANTS if each == name), "equivariant")
+    variant = family.treatment if isinstance(family, ModuleFamily) else named
+    chosen = tuple(settings.group or groups)
+    return ModelEntry(family, variant, chosen, recipe) if family and recipe else None
+
+
+def _family_of_entry(options: dict[str, Any], key: Key, document: Document) -> Family | None:
+    own, common = (
+        ModelSettings.model_fields,
+        {"family": DEFAULT_FAMILY} | _mapping(document.values.get("model")),
+    )
     if str(options.get("family", common["family"])).lower() == str(common["family"]).lower():
         options = common | options
     for option in [each for each in options if each not in common]:
         if find_name(option.removesuffix("s"), own):  # As the top level spells it.
             document.add_error((*key, option), f"unknown key; {suggest(option, own)}")
             del options[option]
-    family = read_family(options, key, document)
-    training = settings.training
-    if isinstance(training, dict | None):
-        training = _mapping(document.values.get("training")) | (training or {})
-    recipe = read_recipe(training, family, (*key, "training"), document)
-    variant = settings.variant or next((each for each in VARIANTS if each == name), "equivariant")
-    chosen = tuple(settings.group or groups)
-    return ModelEntry(family, variant, chosen, recipe) if family and recipe else None
+    return read_family(options, key, document)
 
 
 def _mapping(values: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ DEFAULT_CRITERIA = ("error", "calibration", "conformal", "heldout_evidence")
 """Those that follow test error in `python -m study`, at next to no cost."""
 ESSENTIAL_CRITERION = "error"
 """Always scored, since the recommendation and the reference rest on it."""
+SYMMETRY_CRITERION = "symmetry"
 LONGEST_MODEL_NAME = 40
 
 

@@ -34,7 +34,10 @@ def augmented(
         targets = batch.rows_of(output, labels)
         if matrices is not None:
             chosen = matrices[batch.rows[:1] if recipe.augment_per == "batch" else batch.rows]
-            batch, targets = batch.transformed(chosen), transformed(output, targets, chosen)
+            batch, targets = (
+                batch.transformed(chosen.to(batch.positions)),
+                transformed(output, targets, chosen),
+            )
         if shifts is not None:
             batch = replace(batch, positions=batch.positions + shifts[batch.rows])
         yield batch, targets

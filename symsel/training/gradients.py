@@ -24,7 +24,9 @@ def gradients(
     `outputs` are indices, or `(structures, width, outputs)` directions among the first `width`.
     """
     wanted = range(outputs.shape[2]) if isinstance(outputs, Tensor) else outputs
-    weights: dict[str, Tensor] = dict(network.named_parameters())
+    weights: dict[str, Tensor] = {
+        name: w for name, w in network.named_parameters() if w.requires_grad
+    }
     fitting = NUMBERS_AT_ONCE // (len(wanted) * sum(w.numel() for w in weights.values()))
     size = min(fitting, network.structures_at_once(batch)) if network.takes_weight_copies else 1
     for places, part in batch.parts(size):

@@ -1,6 +1,7 @@
 """A network together with its scaling: structures in, the target's own unit out."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,21 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from symsel.core.outcome import Head, Outcome, Split
-from symsel.core.splits import SPLITS
 from symsel.core.structures import Structures
 from symsel.data.neighbours import fragments
 from symsel.data.problem import DataShape, Problem
 from symsel.data.scaling import Scaling
 from symsel.data.wiring import Radius
 from symsel.models.batches import Batcher
-from symsel.models.network import EquivariantHead, Network
+from symsel.models.inner_layer import AtInnerLayer
+from symsel.models.last_layer import NoLastLayerError
+from symsel.models.network import EquivariantHead, IdentityHead, Network
 from symsel.training.processor import fast_products
 from symsel.training.trial import Trial
 
 Array = NDArray[np.float64]
 WITHOUT_GRADIENTS = 3
+STRUCTURES_PROBED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,7 @@ class Model:
         wiring, shape = self.network.wiring, self.shape
         return (
             wiring.cutoff
-            if isinstance(wiring, Radius)
+            if isinstance(wiring, Radius) and self.network.is_local
             else 2 * max(shape.spacing.cutoff, shape.radius)
         )
 
@@ -71,17 +74,30 @@ class Model:
         features, offset = self._features_and_offset(structures)
         return self.head(features) + offset
 
-    def outcome(self, problem: Problem) -> Outcome:
-        train, val, test = (self.split(problem, name) for name in SPLITS)
-        return Outcome(train, val, test, self.head, problem.target)
+    def outcome(self, problem: Problem, test: str = "test") -> Outcome:
+        train, val, tested = (self.split(problem, name) for name in ("train", "val", test))
+        return Outcome(train, val, tested, self._at_last_layer(problem).head, problem.target)
 
     def split(self, problem: Problem, name: str) -> Split:
         features, offset = self._features_and_offset(problem.structures[name])
-        return problem.split(name, self.head(features) + offset, offset, features)
+        outputs = self.head(features) + offset
+        if (inner := self._at_last_layer(problem)) is not self:
+            features, _ = inner._features_and_offset(problem.structures[name])
+        return problem.split(name, outputs, offset, features)
+
+    def _at_last_layer(self, problem: Problem) -> "Model":
+        """Where a module has no last layer to be found, its outputs stand for its features."""
+        if isinstance(self.network.head, IdentityHead):
+            train = problem.structures["train"]
+            rows = np.arange(min(len(train), STRUCTURES_PROBED))
+            with suppress(NoLastLayerError):
+                batch = self.batcher(train.select(rows)).take(rows)
+                return replace(self, network=AtInnerLayer(self.network, batch))
+        return self
 
     def _features_and_offset(self, structures: Structures) -> tuple[Array, Array]:
         scaling = self.scaling
-        if scaling and scaling.additive and (scaling.isolated or not self.network.wiring):
+        if scaling and scaling.additive and (scaling.isolated or not self.network.is_local):
             return self._summed_over_fragments(structures, scaling)
         features = self._features(structures)
         classes = np.zeros((len(features), self.network.head.out_features))

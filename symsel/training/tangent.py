@@ -90,7 +90,7 @@ def _poses(
 
 def _spreads(network: Network) -> Tensor:
     """For each weight, its tensor's root mean square; 1 where that starts as zeros."""
-    weights = [weight.detach() for weight in network.parameters()]
+    weights = [weight.detach() for weight in network.parameters() if weight.requires_grad]
     spreads = [weight.square().mean().sqrt().item() or 1.0 for weight in weights]
     return torch.cat([w.new_full((w.numel(),), s) for w, s in zip(weights, spreads, strict=True)])
 

@@ -32,7 +32,8 @@ class Trial:
     target: str
     candidate: Candidate
     seed: int
-    parameters: int
+    parameters: int | None
+    """None for a module that cannot be built."""
     train_size: int
 
     @property

@@ -1,4 +1,4 @@
-"""Contract checks for plugin authors. Each is one line in a test, and raises `AssertionError`."""
+"""What criteria, data sets and families promise, checked for plugin authors."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace

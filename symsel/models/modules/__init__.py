@@ -1,0 +1,1 @@
+"""The user's own torch modules as candidates, with or without a symmetry that symsel adds."""

@@ -1,0 +1,127 @@
+"""An entry of `models` that names the user's own module."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
+
+from symsel.core.cache import remembered
+from symsel.core.errors import StepError
+from symsel.core.options import Positive, SpecErrors
+from symsel.data.problem import DataShape
+from symsel.models.family import Family, Treatment, Variant, cutoff_errors
+from symsel.models.modules.files import check_defined, file_digest, import_from
+from symsel.models.modules.given import PREFIX, referred_to
+from symsel.symmetry.groups import GROUPS, Group
+
+if TYPE_CHECKING:
+    from symsel.models.network import Network
+
+
+class ModuleFamily(Family):
+    """Any `torch.nn.Module`, built as `Module(task, **options)`."""
+
+    version = 1
+    groups = tuple(GROUPS)
+    takes_finite_groups = True
+    takes_cells = True
+    takes_fields = True
+    has_variants = False
+    recipe_defaults: ClassVar[Mapping[str, Any]] = {
+        "optimiser": "adamw",
+        "learning_rate": 0.003,
+        "weight_decay": 0.01,
+    }
+
+    family: str = "module"
+    module: str
+    """`file.py:Class`, or the reference to a class that was given in Python."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    symmetry: Literal["none", "augment", "average", "frames"] = "none"
+    cutoff: Positive | None = None
+    """Of the edges in its batches."""
+    _builder: Callable[..., Any] | None = PrivateAttr(None)
+    _code: str = PrivateAttr("")
+
+    @field_validator("module")
+    @classmethod
+    def _located(cls, text: str, info: ValidationInfo) -> str:
+        if referred_to(text):
+            return text
+        path, _, name = text.rpartition(":")
+        if not (path.endswith(".py") and name.isidentifier()):
+            raise ValueError(
+                f"should name a class in a .py file, as in nets.py:PointNet, not '{text}'"
+            )
+        file = ((info.context or {}).get("folder", Path()) / Path(path).expanduser()).absolute()
+        check_defined(file, name)
+        return f"{file}:{name}"
+
+    def model_post_init(self, context: Any) -> None:
+        # A given class is held here, so that it travels to workers with its trial.
+        self._builder = referred_to(self.module)
+        self._code = self.module if self._builder else file_digest(*self._place)
+
+    @property
+    def name(self) -> str:
+        return self.module.split(":")[1 if self.module.startswith(PREFIX) else -1]
+
+    @property
+    def treatment(self) -> Treatment:
+        return "plain" if self.symmetry == "none" else self.symmetry
+
+    def code(self) -> str:
+        return self._code
+
+    def identity(self) -> dict[str, Any]:
+        """Without the file's path, so that moving the project trains nothing again."""
+        return self.model_dump(mode="json", exclude={"module"})
+
+    def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
+        yield from cutoff_errors(shape, self.cutoff)
+        for group in groups:
+            if self.symmetry == "average" and group.elements is None:
+                yield (
+                    ("symmetry",),
+                    f"'average' is for finite groups; for {group.name}, write 'frames'",
+                )
+            if self.symmetry == "frames" and group.elements is not None:
+                yield (
+                    ("symmetry",),
+                    f"'frames' is for O3, SO3, O2 and SO2; for {group.name}, write 'average'",
+                )
+
+    def cost(self, variant: Variant, shape: DataShape) -> float:
+        return 4.0 if variant.name in ("average", "frames") else 1.0
+
+    def count_parameters(self, variant: Variant, shape: DataShape) -> int:
+        """Only building it can tell, so that is remembered. Zero stands for a module that fails."""
+
+        def count() -> dict[str, Any]:
+            network = self.build(Variant("plain", None, variant.matched_to), shape, seed=0)
+            return {"count": np.array(sum(weight.numel() for weight in network.parameters()))}
+
+        with suppress(StepError):  # Its training then says why, and the other models go on.
+            key = repr((self._code, self.options, self.cutoff, shape))
+            return int(remembered("module-size-1", key, count)["count"])
+        return 0
+
+    def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
+        from symsel.models.modules.network import ModuleNetwork
+        from symsel.models.modules.task import ModuleTask
+
+        given = self._builder
+        if not given and file_digest(*self._place) != self._code:
+            raise StepError(f"the code of {self.name} was edited meanwhile; give the command again")
+        find = (lambda: given) if given else partial(import_from, *self._place)
+        task = ModuleTask.of(shape, self.cutoff)
+        return ModuleNetwork(self.name, find, self.options, task, shape, variant, seed=seed)
+
+    @property
+    def _place(self) -> tuple[Path, str]:
+        path, _, name = self.module.rpartition(":")
+        return Path(path), name
