@@ -1,6 +1,6 @@
 """A user's module trained by symsel, beside a bare PyTorch loop on tensors that are already padded.
 
-Both take the same steps of AdamW with clipping, and measure the validation error after each epoch.
+Both take the same steps of fused AdamW, and measure the validation error after each epoch.
 """
 
 import runpy
@@ -24,7 +24,7 @@ CASES = {
 
 
 def bare_loop(module, tensors, recipe):
-    optimiser = torch.optim.AdamW(module.parameters(), recipe.learning_rate)
+    optimiser = torch.optim.AdamW(module.parameters(), recipe.learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 1000)
 
     def error(split, rows):
@@ -36,7 +36,6 @@ def bare_loop(module, tensors, recipe):
         for rows in torch.randperm(len(tensors["train"][0])).split(recipe.batch_size):
             optimiser.zero_grad()
             error("train", rows).backward()
-            torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)
             optimiser.step()
             schedule.step()
         with torch.no_grad():
