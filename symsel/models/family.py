@@ -42,7 +42,7 @@ class Family(Options):
     version: ClassVar[int]
     """Raised whenever the same options would give another network, so that runs are redone."""
     groups: ClassVar[tuple[str, ...]]
-    finite_variants: ClassVar[tuple[VariantName, ...]] = ()
+    finite_variants: ClassVar[tuple[Treatment, ...]] = ()
     """Those that it can also build under any finite group."""
     sees_handedness: ClassVar[bool] = True
     """Whether its equivariant variant under SO3 is another model than under O3."""
@@ -57,7 +57,7 @@ class Family(Options):
 
     family: str
 
-    def supports(self, group: Group, variant: VariantName) -> bool:
+    def supports(self, group: Group, variant: Treatment) -> bool:
         named = group.name in self.groups and not group.generators
         return named or (group.is_finite and variant in self.finite_variants)
 

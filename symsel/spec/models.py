@@ -8,7 +8,7 @@ from symsel.core.options import Key
 from symsel.core.prose import listing
 from symsel.data.problem import DataShape
 from symsel.execution.specification import ModelEntry
-from symsel.models.family import VARIANTS, Family, VariantName
+from symsel.models.family import VARIANTS, Family, Treatment
 from symsel.models.modules.family import ModuleFamily
 from symsel.spec.document import Document
 from symsel.spec.plugins import FAMILIES
@@ -76,7 +76,7 @@ def in_plane(groups: Sequence[Group], key: Key, document: Document) -> tuple[Gro
 
 def check_family(
     family: Family,
-    variants: Sequence[VariantName],
+    variants: Sequence[Treatment],
     groups: Sequence[Group],
     shapes: Sequence[DataShape],
     key: Key,

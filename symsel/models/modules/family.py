@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
@@ -27,7 +27,7 @@ class ModuleFamily(Family):
 
     version = 1
     groups = tuple(GROUPS)
-    takes_finite_groups = True
+    finite_variants = get_args(Treatment)
     takes_cells = True
     takes_fields = True
     has_variants = False
