@@ -13,6 +13,7 @@ from symsel.api.result import Result
 from symsel.core.errors import InputError
 from symsel.core.examples import log_softmax
 from symsel.core.fields import Field
+from symsel.core.prose import listing
 from symsel.core.structures import FIRST_TYPE, Structures
 from symsel.data.contents import Contents
 from symsel.data.domain import Domain
@@ -128,8 +129,10 @@ def load_model(
     chosen, stored = manifest.target(target), Study(folder)
     if model is None:
         [block] = (block for block in compare_study(stored).blocks if block.target == chosen)
-        if (model := block.recommendation.model) is None:
-            raise InputError(f"no model is recommended for {chosen.name}; name one")
+        names = list(dict.fromkeys(run.model for run in manifest.runs if run.target == chosen.name))
+        if (model := names[0] if len(names) == 1 else block.recommendation.model) is None:
+            choices = listing(names)
+            raise InputError(f"no model is recommended for {chosen.name}; name one of {choices}")
     run = stored.run(manifest.run(chosen.name, model, seed).id)
     again = f"{model} in {folder} is not trained, or is damaged; run its spec again"
     if (training := run.training()) is None or run.weights in run.damaged(TRAINING):

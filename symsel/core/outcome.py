@@ -218,7 +218,8 @@ class Outcome:
         if not with_offset:
             return fit(whole)[:2]
         kept, dropped = fit(0 * whole), fit(scalars)
-        return (kept if (kept[2] <= dropped[2]).all() else dropped)[:2]
+        # At one composition they differ by rounding, and only the offset holds for other sizes.
+        return (kept if (kept[2] <= dropped[2] * (1 + 1e-9)).all() else dropped)[:2]
 
     def save(self, file: str | Path) -> None:
         """As a prediction file, for `symsel compare`."""

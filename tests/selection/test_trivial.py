@@ -56,3 +56,10 @@ def test_a_tensor_gets_the_multiple_of_the_identity_with_the_least_mean_distance
     best = minimize_scalar(lambda c: np.linalg.norm(labels[0] - c * identity, axis=1).mean()).x
     trivial = outcome(labels, 0 * labels, Field("y", type="tensor")).trivial()
     assert trivial.test.outputs[0] == pytest.approx(best * identity)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_baseline_fitted_at_one_composition_holds_for_a_doubled_cell(seed):
+    noise = np.random.default_rng(seed).normal(size=(3, 50))
+    offsets = np.full((3, 50), -632.1) * [[1], [1], [2]]
+    assert errors_on_test(outcome(noise + offsets, offsets))["mae"] < 2
