@@ -13,6 +13,6 @@ models:
   e3nn: {module: stock_e3nn.py:StockE3nn, training: {learning_rate: 0.02}}
   nequip:
     module: stock_nequip.py:NequIP
-    options: {num_layers: 2, num_features: 16, parity: false}
+    options: {num_layers: 2, num_features: 16, parity: false, per_type_energy_scales: 1.0, per_type_energy_shifts: 0.0}
     training: {learning_rate: 0.02}
 training: {epochs: 20}

@@ -1,9 +1,9 @@
 """e3nn's own gated message-passing network, for scalars, classes, vectors and any irreps."""
 
 import torch
-from e3nn import o3
 from e3nn.math import soft_one_hot_linspace
 from e3nn.nn.models.v2106.gate_points_message_passing import MessagePassing
+from e3nn.o3 import spherical_harmonics as harmonics
 
 
 class StockE3nn(torch.nn.Module):
@@ -13,13 +13,8 @@ class StockE3nn(torch.nn.Module):
         self.network = MessagePassing(irreps, "0e", "0e + 1o", [8, 32], task.average_neighbours)
 
     def forward(self, batch):
-        edges, types = (
-            batch.edge_vectors,
-            torch.eye(len(self.task.elements)).to(batch.pos)[batch.types],
-        )
-        angular = o3.spherical_harmonics([0, 1], edges, True, "component")
+        edges, types = batch.edge_vectors, torch.eye(len(self.task.elements)).to(batch.pos)
         radial = soft_one_hot_linspace(edges.norm(dim=1), 0, self.task.cutoff, 8, "cosine", True)
-        outputs = self.network(
-            types, types[:, :1] * 0 + 1, *batch.edge_index, angular, radial * 8**0.5
-        )
+        inputs = types[batch.types], torch.ones_like(batch.pos[:, :1]), *batch.edge_index
+        outputs = self.network(*inputs, harmonics([0, 1], edges, True, "component"), radial * 3)
         return outputs if self.task.per_point else batch.pool(outputs)

@@ -9,18 +9,10 @@ class NequIP(torch.nn.Module):
     def __init__(self, task, **options):
         super().__init__()
         set_global_state()
-        names, near = [f"Z{number}" for number in task.elements], task.average_neighbours
-        options |= {"seed": torch.initial_seed(), "model_dtype": "float32", "do_derivatives": False}
-        self.network = NequIPGNNModel(
-            type_names=names, r_max=task.cutoff, avg_num_neighbors=near, **options
-        )
+        options |= {"type_names": [f"Z{z}" for z in task.elements], "r_max": task.cutoff}
+        options |= {"avg_num_neighbors": task.average_neighbours, "seed": torch.initial_seed()}
+        self.network = NequIPGNNModel(model_dtype="float32", do_derivatives=False, **options)
 
-    def forward(self, batch):
-        graph = {
-            "pos": batch.pos,
-            "atom_types": batch.types,
-            "edge_index": batch.edge_index.flip(0),
-        }
-        return batch.pool(
-            self.network(graph | {"edge_vectors": batch.edge_vectors})["atomic_energy"]
-        )
+    def forward(self, b):
+        graph = {"pos": b.pos, "atom_types": b.types, "edge_index": b.edge_index.flip(0)}
+        return b.pool(self.network(graph | {"edge_vectors": b.edge_vectors})["atomic_energy"])
