@@ -1,4 +1,4 @@
-# The paper's comparison on shapes turned at random, at laptop size.
+# The paper's comparison on shapes rotated at random, at laptop size.
 # ModelNet40 is looked for under SYMSEL_DATA, and else downloaded.
 name: modelnet40-rotated
 dataset:

@@ -109,7 +109,7 @@ class TwinLayer(nn.Module):
         return torch.cat([scalars, tensors + self.gate(directions, gates)], dim=1)
 
 
-class Twin(Network):
+class ReferenceNetwork(Network):
     def __init__(self, network, blueprint):
         super().__init__()
         self.weights = copy.deepcopy(network)
@@ -192,8 +192,8 @@ class Twin(Network):
 
 def assert_equal_to_twin(network, blueprint, batch):
     """In outputs and in gradients, in float64."""
-    twin, results = Twin(network, blueprint), []
-    for side, weights in ((network, network), (twin, twin.weights)):
+    reference, results = ReferenceNetwork(network, blueprint), []
+    for side, weights in ((network, network), (reference, reference.weights)):
         values = side(batch)
         results.append(
             [values, *torch.autograd.grad(values.sin().sum(), list(weights.parameters()))]

@@ -57,8 +57,8 @@ def test_built_in_families_keep_the_contract():
 
 
 def test_a_data_set_that_crashes_is_named():
-    [(_, fault)] = Blobs(name="blobs", seed=-1).errors()
-    assert fault.startswith("data set 'blobs' is broken (ValueError")
+    [(_, error)] = Blobs(name="blobs", seed=-1).errors()
+    assert error.startswith("data set 'blobs' is broken (ValueError")
 
 
 def test_each_check_catches_a_fault():

@@ -1,11 +1,11 @@
-"""SpecErrors in what the user gave, and help with mending them."""
+"""Errors in what the user gave, and help with fixing them."""
 
 import difflib
 from collections.abc import Iterable
 
 
 class InputError(Exception):
-    """A fault that the user can mend. The message is all that they see."""
+    """An error that the user can fix. The message is all that they see."""
 
 
 class SpecError(InputError):

@@ -39,7 +39,7 @@ class TaskSummary(BaseModel):
 
 
 class DatasetSummary(BaseModel):
-    """Of a data set with no faults."""
+    """Of a data set with no errors."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 

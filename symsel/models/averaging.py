@@ -59,10 +59,8 @@ def _plane(group: Group) -> np.ndarray:
 def _moments(batch: Batch) -> Tensor:
     """(structures, 3, 3) Of the points and of any input vectors, which settle more cases."""
     real = batch.real[..., None]
-    centred = batch.positions - (batch.positions * real).sum(1, keepdim=True) / real.sum(
-        1, keepdim=True
-    )
-    moments = _second_moment(centred * real)
+    centroids = (batch.positions * real).sum(1, keepdim=True) / real.sum(1, keepdim=True)
+    moments = _second_moment((batch.positions - centroids) * real)
     if batch.cells is not None and batch.links:
         # A crystal has no centre, and its edges do not depend on how its cell is chosen.
         edges = batch.displacements(batch.links)

@@ -138,16 +138,16 @@ def build_graph(
 
 def _sampled_first(clouds: Tensor, count: int, backend: Backend) -> Tensor:
     # Rounded coordinates make equal distances common, and rounding would then pick between them.
-    # A slight warp by the cloud's own shape turns with it, and picks the same way in every pose.
+    # A slight warp by the cloud's own shape rotates with it, and picks alike in every pose.
     covariances = clouds.mT @ clouds / clouds.shape[1]
     warped = clouds + WARP * (clouds @ covariances + clouds * clouds.square().sum(2, keepdim=True))
     inwards = warped.square().sum(2).argsort(dim=1, descending=True)
     if not count:
         return inwards
     chosen = backend.farthest(warped.take_along_dim(inwards[..., None], 1), count)
-    # A cloud with too few distinct points repeats a choice; its first turn is the one that counts.
-    turns = torch.arange(count, device=clouds.device).expand_as(chosen)
-    ranks = torch.full_like(inwards, count).scatter_reduce(1, chosen, turns, "amin")
+    # A cloud with too few distinct points repeats a choice; its first rank is the one that counts.
+    order = torch.arange(count, device=clouds.device).expand_as(chosen)
+    ranks = torch.full_like(inwards, count).scatter_reduce(1, chosen, order, "amin")
     return inwards.gather(1, ranks.argsort(dim=1, stable=True))
 
 

@@ -97,8 +97,8 @@ def check_dataset(dataset: Dataset) -> None:
         check_structures(structures, contents.place)
     except InputError as error:
         raise AssertionError(str(error)) from error
-    faults = [problem for _, problem in dataset.errors()]
-    _require(not faults, "; ".join(faults))
+    errors = [problem for _, problem in dataset.errors()]
+    _require(not errors, "; ".join(errors))
 
 
 def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
@@ -114,8 +114,8 @@ def check_family(family: Family, *, tolerance: float = 1e-9) -> None:
         for name in VARIANTS:
             variant = Variant(name, None if name == "plain" else group, group)
             sizes[name] = family.count_parameters(variant, problem.shape)
-            for holds, fault in _laws(family, variant, problem, sizes[name], tolerance):
-                _require(holds, f"{name} under {group.name} {fault}")
+            for holds, error in _laws(family, variant, problem, sizes[name], tolerance):
+                _require(holds, f"{name} under {group.name} {error}")
         matched = min(sizes.values()) >= (1 - SIZE_GAP) * max(sizes.values())
         _require(matched, f"the variants' sizes are too far apart for a fair test: {sizes}")
 
@@ -149,8 +149,8 @@ def _laws(
     batch = next(model.batcher(structures).by_size(len(structures)))
     shifted = network(replace(batch, positions=batch.positions + 1.5)) - network(batch)
     yield shifted.abs().max() < 1e-9 * np.abs(outputs).max(), "moves under a translation"
-    turns = variant.matched_to.sample(len(structures), np.random.default_rng(0))
-    moved = change(model.predict(structures.transformed(turns)))
+    matrices = variant.matched_to.sample(len(structures), np.random.default_rng(0))
+    moved = change(model.predict(structures.transformed(matrices)))
     if variant.name in ("invariant", "equivariant"):
         yield moved <= tolerance, f"moves by {moved:.1e} under its group"
     else:
@@ -242,6 +242,6 @@ def _equal(one: Score, other: Score) -> bool:
     return bool(np.isclose(one.value, other.value, rtol=1e-9, atol=0, equal_nan=True))
 
 
-def _require(holds: Any, fault: str) -> None:
+def _require(holds: Any, error: str) -> None:
     if not holds:
-        raise AssertionError(fault)
+        raise AssertionError(error)

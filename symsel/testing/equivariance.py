@@ -47,45 +47,39 @@ def check_equivariance(
     rng, lone = np.random.default_rng(0), isinstance(outputs, str)
     kinds: Sequence[str | None] = [outputs] if isinstance(outputs, str) else outputs
 
+    given = list(zip(arguments, inputs, strict=True))
+
     def results(matrix: Array, shift: Array) -> list[Any]:
-        given = zip(arguments, inputs, strict=True)
-        found = function(
-            *(_like(_transformed(a, kind, matrix, shift), a) if kind else a for a, kind in given)
-        )
-        return [found] if lone else list(found)
+        moved = [_like(_transformed(a, kind, matrix, shift), a) if kind else a for a, kind in given]
+        return [function(*moved)] if lone else list(function(*moved))
 
     still, worst = np.zeros(3), 0.0
     before = results(np.eye(3), still)
+    allowed = tolerance or _usual_tolerance([*arguments, *before])
     matrices = symmetry.sample(trials, rng) if symmetry.elements is None else symmetry.elements
     moves = [(matrix, still) for matrix in matrices]
-    places = [_array(a) for a, kind in zip(arguments, inputs, strict=True) if kind == "position"]
-    if translations and places:
+    if translations and (places := [_array(a) for a, kind in given if kind == "position"]):
         moves.append((np.eye(3), rng.normal(size=3) * (places[0].std() or 1)))
     for matrix, shift in moves:
-        for place, (old, new, kind) in enumerate(
-            zip(before, results(matrix, shift), kinds, strict=True)
-        ):
+        compared = zip(before, results(matrix, shift), kinds, strict=True)
+        for place, (old, new, kind) in enumerate(compared):
             if kind is None:
                 continue
             name = f"{'the output' if lone else f'output {place}'} ({kind})"
-            size = np.abs(_array(old)).max()
-            if not (np.isfinite(size) and size > 0):
-                raise AssertionError(
-                    f"{name} is {'zero' if size == 0 else 'not finite'}, which shows nothing"
-                )
+            if not 0 < (size := np.abs(_array(old)).max()) < np.inf:
+                raise AssertionError(f"{name} is zero or not finite, which shows nothing")
             error = float(np.abs(_array(new) - _transformed(old, kind, matrix, shift)).max() / size)
-            floats = [
-                each for each in (old, *arguments) if "float" in str(getattr(each, "dtype", ""))
-            ]
-            allowed = tolerance or max(
-                (TOLERANCES[each.dtype.itemsize] for each in floats), default=1e-9
-            )
             if not error <= allowed:
                 motion = "reflection" if np.linalg.det(matrix) < 0 else "rotation"
                 how = "a translation" if shift.any() else f"a {motion} of {symmetry.name}"
                 raise AssertionError(f"{name} is off by {error:.2g} of its size under {how}")
             worst = max(worst, error)
     return worst
+
+
+def _usual_tolerance(values: Sequence[Any]) -> float:
+    floats = [each for each in values if "float" in str(getattr(each, "dtype", ""))]
+    return TOLERANCES[min((each.dtype.itemsize for each in floats), default=8)]
 
 
 def _transformed(value: Any, kind: str, matrix: Array, shift: Array) -> Array:

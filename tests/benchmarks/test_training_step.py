@@ -1,4 +1,4 @@
-"""Training steps beside the stock-e3nn twin, and beside Rapidash on a plain edge list.
+"""Training steps beside the stock-e3nn reference, and beside Rapidash on a plain edge list.
 
 Both sides get the same weights, batches, neighbour lists and optimiser. A round is the same few
 batches, cut from the data and put through geometry, forward, backward and the update.
@@ -24,7 +24,7 @@ from symsel.models.rapidash.family import RapidashFamily
 from symsel.symmetry.groups import GROUPS
 from symsel.training.recipe import Recipe
 from symsel.training.stepper import Stepper
-from tests.reference_irreps import Twin
+from tests.reference_irreps import ReferenceNetwork
 from tests.reference_rapidash import DirectRapidash
 from tests.samples import molecules, structures_of
 
@@ -88,7 +88,7 @@ def test_irreps(benchmark, case, side):
     variant = Variant("equivariant", GROUPS["O3"], GROUPS["O3"])
     network = family.build(variant, problem.shape, seed=0)
     if side != "symsel":
-        network = Twin(network, family.blueprint(variant, problem.shape))
+        network = ReferenceNetwork(network, family.blueprint(variant, problem.shape))
     benchmark.group = f"irreps, {case}: {steps} steps"
     timed(
         benchmark, network, problem, Recipe(batch_size=batch_size), steps, rounds=5, warmup_rounds=2

@@ -229,10 +229,10 @@ def test_a_sketch_keeps_the_kernel_and_the_evidence(monkeypatch):
 def test_an_augmented_kernel_nears_invariance_as_rounds_grow():
     drawn, group = draw(name="augment"), GROUPS["O3"]
     copies = drawn.structures["train"].select(np.zeros(8, dtype=int))
-    turned = copies.transformed(group.sample(8, np.random.default_rng(1)))
+    rotated = copies.transformed(group.sample(8, np.random.default_rng(1)))
 
     def spread(rounds, group=group):
-        matrix = kernel(drawn, turned, averaged_over=group, rounds=rounds)
+        matrix = kernel(drawn, rotated, averaged_over=group, rounds=rounds)
         return matrix.diagonal().mean() - matrix.mean()
 
     assert spread(1, None) / spread(1) > len(group.subgroup())  # As independent draws give.

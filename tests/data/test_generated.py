@@ -12,11 +12,11 @@ from symsel.testing import check_dataset
 
 SPIN = Rotation.from_rotvec([0, 0, 2.0]).as_matrix()
 TILT = Rotation.from_rotvec([2.0, 0, 0]).as_matrix()
-MIRROR = np.diag([1.0, -1, 1])
+REFLECTION = np.diag([1.0, -1, 1])
 UNCHANGED_BY = {
-    "O3": {"spin", "tilt", "mirror"},
+    "O3": {"spin", "tilt", "reflection"},
     "SO3": {"spin", "tilt"},
-    "O2": {"spin", "mirror"},
+    "O2": {"spin", "reflection"},
     "SO2": {"spin"},
     "none": set(),
     "broken": set(),
@@ -31,7 +31,7 @@ def read(generator, **options):
 def test_each_target_has_exactly_its_group(generator, monkeypatch):
     before, (grow, measure) = read(generator), generators.GENERATORS[generator]
     found = {target: set() for target in UNCHANGED_BY}
-    for name, matrix in {"spin": SPIN, "tilt": TILT, "mirror": MIRROR}.items():
+    for name, matrix in {"spin": SPIN, "tilt": TILT, "reflection": REFLECTION}.items():
         moved = grow, lambda elements, positions, m=matrix: measure(elements, positions @ m.T)
         monkeypatch.setitem(generators.GENERATORS, generator, moved)
         after = read(generator)

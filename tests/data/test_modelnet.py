@@ -95,11 +95,11 @@ def test_meshes_are_sampled_by_area_and_a_fused_header_changes_nothing(tmp_path)
 @pytest.mark.parametrize(("axis", "fixed"), [(None, 1), ("x", 0)])
 def test_so2_turns_about_the_axis_that_is_up(tmp_path, axis, fixed):
     options = {"name": "modelnet40", "path": write_text(tmp_path), "points": 8, "axis": axis}
-    still, turned = (
-        ModelNet40(**options, rotate=turn).problem("class").structures["test"].positions
-        for turn in ("none", "SO2")
+    still, rotated = (
+        ModelNet40(**options, rotate=group).problem("class").structures["test"].positions
+        for group in ("none", "SO2")
     )
-    assert np.isclose(still, turned).all(axis=0).tolist() == [index == fixed for index in range(3)]
+    assert np.isclose(still, rotated).all(axis=0).tolist() == [index == fixed for index in range(3)]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from symsel.models.family import VARIANTS, Variant
 from symsel.models.irreps.family import IrrepsFamily
 from symsel.symmetry.groups import GROUPS
 from tests.models.probing import movement, outputs, reflected, rotated, shuffled
-from tests.reference_irreps import Twin, as_e3nn
+from tests.reference_irreps import ReferenceNetwork, as_e3nn
 from tests.samples import ELEMENTS, molecules
 
 SHAPE = DataShape(ELEMENTS, extensive=True, mean_size=6.0)
@@ -127,12 +127,12 @@ def test_gradients_in_the_positions_match_finite_differences():
 def test_the_stock_e3nn_twin_gives_the_same_outputs_and_gradients(name, group, irreps, extensive):
     shape = replace(SHAPE, extensive=extensive)
     network, blueprint = build(name, group, irreps, shape=shape, cutoff=3.0)
-    twin = Twin(network, blueprint)
+    reference = ReferenceNetwork(network, blueprint)
     [batch] = Batcher(molecules(6), ELEMENTS, dtype=torch.float64).by_size(6)
     positions = batch.positions.requires_grad_()
 
     results = []
-    for side, weights in ((network, network), (twin, twin.weights)):
+    for side, weights in ((network, network), (reference, reference.weights)):
         values = side(batch)
         gradients = torch.autograd.grad(values.sin().sum(), [positions, *weights.parameters()])
         assert all(gradient.abs().max() > 0 for gradient in gradients)

@@ -298,5 +298,5 @@ def test_the_checker_takes_tensors_several_outputs_and_finite_groups():
         check_equivariance(moments, x, 4, **kinds)
     with pytest.raises(AssertionError, match="under a translation"):
         check_equivariance(lambda x: x.sum(0), x, inputs=["position"], outputs="vector")
-    with pytest.raises(AssertionError, match="is zero, which shows nothing"):
+    with pytest.raises(AssertionError, match="is zero or not finite"):
         check_equivariance(lambda x: 0 * x, x, inputs=["vector"], outputs="vector")

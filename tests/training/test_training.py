@@ -140,9 +140,9 @@ def test_the_papers_moves_turn_each_batch_as_one_and_a_shift_is_not_seen(planned
         (a.positions.flatten(0, 1), b.positions.flatten(0, 1))
         for a, b in zip(still, moved, strict=True)
     ]
-    turns = torch.stack([torch.linalg.lstsq(*pair).solution for pair in pairs])
-    assert torch.allclose(turns @ turns.mT, torch.eye(3), atol=1e-4)
-    assert torch.pdist(turns.flatten(1)).min() > 1e-2
+    matrices = torch.stack([torch.linalg.lstsq(*pair).solution for pair in pairs])
+    assert torch.allclose(matrices @ matrices.mT, torch.eye(3), atol=1e-4)
+    assert torch.pdist(matrices.flatten(1)).min() > 1e-2
 
 
 def test_the_cosine_schedule_moves_once_an_epoch_after_its_warmup(planned):

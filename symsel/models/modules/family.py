@@ -21,6 +21,8 @@ from symsel.symmetry.groups import GROUPS, Group
 if TYPE_CHECKING:
     from symsel.models.network import Network
 
+POSES = {"average": "finite groups", "frames": "O3, SO3, O2 and SO2"}
+
 
 class ModuleFamily(Family):
     """Any `torch.nn.Module`, built as `Module(task, **options)`."""
@@ -84,19 +86,13 @@ class ModuleFamily(Family):
     def errors(self, groups: Sequence[Group], shape: DataShape | None) -> SpecErrors:
         yield from cutoff_errors(shape, self.cutoff)
         for group in groups:
-            if self.symmetry == "average" and group.elements is None:
-                yield (
-                    ("symmetry",),
-                    f"'average' is for finite groups; for {group.name}, write 'frames'",
-                )
-            if self.symmetry == "frames" and group.elements is not None:
-                yield (
-                    ("symmetry",),
-                    f"'frames' is for O3, SO3, O2 and SO2; for {group.name}, write 'average'",
-                )
+            suited = "average" if group.is_finite else "frames"
+            if self.symmetry in POSES and self.symmetry != suited:
+                problem = f"'{self.symmetry}' is for {POSES[self.symmetry]}"
+                yield ("symmetry",), f"{problem}; for {group.name}, write '{suited}'"
 
     def cost(self, variant: Variant, shape: DataShape) -> float:
-        return 4.0 if variant.name in ("average", "frames") else 1.0
+        return 4.0 if variant.name in POSES else 1.0
 
     def count_parameters(self, variant: Variant, shape: DataShape) -> int:
         """Only building it can tell, so that is remembered. Zero stands for a module that fails."""

@@ -100,29 +100,27 @@ class ModuleNetwork(Network):
         with self._blaming(f"{self.name}.forward", type(self.module)):
             outputs = self.module(given)
         leading = tuple(batch.real.shape[: 1 + self.task.per_point])
-        if isinstance(outputs, Tensor) and outputs.is_floating_point():
-            # A lone number may come with no axis of its own, and points as the rows of a graph.
-            lasts = [(self.task.outputs,), *[()] * (self.task.outputs == 1)]
-            if self.task.per_point and outputs.shape in [
-                (batch.sizes.sum(), *last) for last in lasts
-            ]:
-                outputs = given.padded(outputs)
-            if outputs.shape in [(*leading, *last) for last in lasts]:
-                if self.training and torch.is_grad_enabled() and not outputs.requires_grad:
-                    raise StepError(
-                        f"the output of {self.name} does not depend on its parameters, as its "
-                        f"{self._expected()} should{_line_of(self.module.forward, last=True)}"
-                    )
-                return outputs.reshape(*leading, -1).to(self.head.weight.dtype)
-        found = f"a {type(outputs).__name__}"
-        if isinstance(outputs, Tensor):
-            found = f"shape {tuple(outputs.shape)}" + (
-                "" if outputs.is_floating_point() else f" of {outputs.dtype}"
+        # A lone number may come with no axis of its own, and points as the rows of a graph.
+        lasts = [(self.task.outputs,), *[()] * (self.task.outputs == 1)]
+        padded, flat = (
+            [(*first, *last) for last in lasts] for first in (leading, [batch.sizes.sum()])
+        )
+        if not isinstance(outputs, Tensor):
+            found = f"a {type(outputs).__name__}"
+        elif not outputs.is_floating_point():
+            found = f"shape {tuple(outputs.shape)} of {outputs.dtype}"
+        elif outputs.shape not in padded + flat * self.task.per_point:
+            found = f"shape {tuple(outputs.shape)}"
+        elif self.training and torch.is_grad_enabled() and not outputs.requires_grad:
+            found = "a tensor that does not depend on its parameters"
+        else:
+            outputs = (
+                given.padded(outputs) if self.task.per_point and outputs.shape in flat else outputs
             )
-        expected = f"{self._expected()}, here {(*leading, self.task.outputs)}"
+            return outputs.reshape(*leading, -1).to(self.head.weight.dtype)
         raise StepError(
-            f"{self.name} returned {found}, and should return "
-            f"{expected}{_line_of(self.module.forward, last=True)}"
+            f"{self.name} returned {found}, and should return {self._expected()}, here "
+            f"{padded[0]}{_line_of(self.module.forward, last=True)}"
         )
 
     def _expected(self) -> str:
@@ -133,16 +131,10 @@ class ModuleNetwork(Network):
         try:
             yield
         except (Exception, SystemExit) as error:
-            frames = [
-                each
-                for each in traceback.extract_tb(error.__traceback__)
-                if _is_users(each.filename)
-            ]
-            where = (
-                _place(frames[-1].filename, frames[-1].lineno, frames[-1].line)
-                if frames
-                else _line_of(code)
-            )
+            where = _line_of(code)
+            for frame in traceback.extract_tb(error.__traceback__):
+                if _is_users(frame.filename):
+                    where = _place(frame.filename, frame.lineno, frame.line)
             if isinstance(error, SyntaxError):
                 where = _place(error.filename or "", error.lineno, error.text)
             failed = f"{call} raised {describe(error)[:300]}{where}"
