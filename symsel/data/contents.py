@@ -60,6 +60,7 @@ class Contents:
         name = asked.name
         if (field := self.target(name)) is not None:
             values = self.labels[field]
+            field = replace(field, name=name) if name.lower() != field.name.lower() else field
         elif name == POINT_NUMBER:
             places = (
                 np.arange(len(self.structures.elements))
@@ -68,10 +69,8 @@ class Contents:
             names = tuple(str(number + 1) for number in range(places.max() + 1))
             field, values = Target(name, classes=names, per_point=True), places
         elif misfit := find_name(name, self.misfits):
-            fix = "a field has a value for each structure, or for each point"
-            raise InputError(
-                f"'{misfit}' {self.misfits[misfit]}; {fix}. The {self.describe_keys()}"
-            )
+            fix = "a field has a value of one shape for each structure, or for each point"
+            raise InputError(f"'{misfit}' {self.misfits[misfit]}; {fix}")
         else:
             advice = suggest(name, self.keys) if self.keys else ""
             near = f"{advice} The" if advice.endswith("?") else "the"
@@ -80,7 +79,8 @@ class Contents:
         try:
             found, values = interpret(field, values, asked, self.structures)
         except InputError as error:
-            raise InputError(f"'{name}' {error}") from error
+            cause = f"{self.misfits[field.name]}; fix that" if field.name in self.misfits else error
+            raise InputError(f"'{name}' {cause}") from error
         named_here = found.classes and not field.classes
         return self._test_classes_last(found, values) if named_here else (found, values)
 
@@ -103,6 +103,10 @@ class Contents:
 
     def target(self, name: str) -> Target | None:
         found = find_name(name, self.keys)
+        if found is None and name == "charges":  # ASE writes these to XYZ as the column `charge`.
+            found = next(
+                (of.name for of in self.labels if of.per_point and of.name == "charge"), None
+            )
         return next((target for target in self.labels if target.name == found), None)
 
     def __getitem__(self, name: str) -> NDArray[Any]:

@@ -157,7 +157,7 @@ class Dataset(Options):
     def _pose(self, name: str) -> Problem:
         contents, options = self.contents, self._options(name)
         target, labels = contents.field(options)
-        if any(each.name == target.name for each in self._structures.inputs):
+        if any(contents.target(of.name) == contents.target(name) for of in self._structures.inputs):
             raise InputError(
                 f"'{name}' is an input too, which would give the answer away; keep one"
             )

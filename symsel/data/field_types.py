@@ -47,6 +47,8 @@ def placed(
     """With its shape, and per point where the spec says so or only that suits its type."""
     shape, sizes, planar = values.shape[1:], structures.sizes, structures.planar
     could_be = not field.per_point and len(shape) > 0 and bool((sizes == shape[0]).all())
+    if field.per_point and not shape and not per_point and _is_one_row(field, sizes):
+        return replace(field, per_point=False, shape=(field.width,)), values.reshape(len(sizes), -1)
     if per_point is None:
         stated = bool(field.type or field.irreps)
         per_point = field.per_point or (
@@ -63,6 +65,15 @@ def placed(
     lone = math.prod(values.shape[1:]) == 1
     values = values.reshape(len(values)) if lone else values
     return replace(field, per_point=per_point, shape=values.shape[1:]), values
+
+
+def _is_one_row(field: Field, sizes: NDArray[np.int64]) -> bool:
+    """Whether its irreps have as many components as each structure has points.
+
+    Readers take such an array for a number on each point, unless it is a vector's or tensor's size.
+    """
+    unusual = field.irreps and field.width not in (1, 3, 6, 9)
+    return bool(unusual and (sizes == field.width).all())
 
 
 def typed(field: Field, structures: Structures) -> Field:
@@ -86,11 +97,29 @@ def typed(field: Field, structures: Structures) -> Field:
         return field
     if usual := usual_type(field, planar=planar):
         return replace(field, type=usual)
+    if advice := misshapen(field, structures):
+        raise InputError(f"{has}, {advice}; if they do not rotate, add 'irreps: {width}x0e'")
     if not field.per_point and (structures.sizes == shape[0]).all() and width not in ways:
         choices = f"'per_point: true' or 'irreps: {width}x0e'"
     elif not (choices := ways.get(width, "")):
         return replace(field, irreps=f"{width}x0e")
     raise InputError(f"{has}, and how they rotate is not known; add {choices}")
+
+
+def misshapen(field: Field, structures: Structures) -> str:
+    """Why an array of no known type looks like vectors or tensors that are stored wrongly."""
+    shape, dimensions = field.shape, 3 - structures.planar
+    if not field.per_point and len(shape) == 2 and dimensions in shape and shape[0] != shape[1]:
+        sizes = structures.sizes
+        if (sizes == shape[1]).all() and shape[0] == dimensions:
+            return f"with the points last; store it as (structures, points, {dimensions})"
+        if shape[1] == dimensions and (sizes != shape[0]).any():
+            other = sizes[sizes != shape[0]][0]
+            return f"but a structure has {other:,} points; give a row for each point"
+    named = [kind for kind, pattern in USUAL_NAMES.items() if pattern.search(field.name)]
+    if named and math.prod(shape) not in (PLANAR_CHOICES if structures.planar else CHOICES):
+        return f"but its name is that of a {named[0]}; correct its shape"
+    return ""
 
 
 def usual_type(field: Field, *, planar: bool = False) -> FieldType | None:

@@ -56,6 +56,8 @@ def labelled_splits(
 ) -> Rows:
     """Without the named test sets that lack the target altogether. Any other gap is refused."""
     missing, kept = target.is_missing(labels), {}
+    if target.per_point:
+        _refuse_unsound_points(contents, target, missing)
     for split, chosen in rows.items():
         if set_name_of(split) and contents.structures.values_of(target, missing, chosen).all():
             notes.append(
@@ -70,6 +72,29 @@ def labelled_splits(
         used = np.sort(np.concatenate(list(kept.values())))
         refuse_gaps(contents, target, used[missing[used]], "fix it, or add 'skip_unlabelled: true'")
     return kept
+
+
+def _refuse_unsound_points(contents: Contents, target: Field, missing: NDArray[np.bool_]) -> None:
+    """A point may have no label, but a stray word or an infinity is no way to say so."""
+    source = contents.labels.get(contents.target(target.name) or target)
+    if source is not None and not target.classes:
+        cells = source.reshape(len(missing), -1)[missing]
+        if cells.dtype.kind == "U":
+            numbers = to_numbers(cells.ravel()).reshape(cells.shape)
+            unsound = ~(np.isfinite(numbers) | np.isin(np.strings.lower(cells), GAPS))
+        else:
+            unsound = np.isinf(cells)
+        if unsound.any():
+            where = contents.place_of_value(target, np.flatnonzero(missing)[unsound.any(1)][0])
+            found = printable(str(cells[unsound][0])[:40])
+            raise InputError(
+                f"{where}: '{target.name}' is '{found}', not a finite number; fix it, or write nan "
+                "for no label"
+                + ", or for classes 'type: class'"
+                * (found.isalpha() and found != "inf")
+            )
+    if missing.all():
+        raise InputError(f"'{target.name}' is missing on every point")
 
 
 def settled(problem: Problem, notes: list[str]) -> Problem:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symsel.core.numerals import to_numbers
 from symsel.core.prose import first_few, listing
 from symsel.core.structures import FIRST_TYPE
 from symsel.data.problem import Problem
@@ -28,6 +29,8 @@ def remarks_on(problem: Problem) -> Iterator[str]:
             f"'{target.name}' takes only a few whole values, and is treated as a quantity; "
             "if they name classes, add 'type: class'."
         )
+    if mark := unlabelled_mark(to_numbers(np.array(target.classes, dtype=str)).tolist()):
+        yield f"'{target.name}' has the class {mark}; if it marks no label, add 'missing: {mark}'."
     groups = problem.groups.get("val")
     count = len(problem.structures["val"]) if groups is None else len(np.unique(groups))
     if count < FEW_INDEPENDENT:
@@ -38,6 +41,12 @@ def remarks_on(problem: Problem) -> Iterator[str]:
 def looks_like_class_numbers(values: np.ndarray) -> bool:
     distinct = np.unique(values)
     return bool((distinct % 1 == 0).all()) and len(distinct) <= min(FEW_VALUES, len(values) / 4)
+
+
+def unlabelled_mark(classes: list[float]) -> int | None:
+    """The usual mark of no label, if it stands beside two or more classes and none is negative."""
+    negative = [number for number in classes if number < 0]
+    return int(negative[0]) if len(classes) > 2 and negative in ([-1], [-100]) else None
 
 
 def name_elements(numbers: list[int]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 import pydantic
@@ -27,6 +27,8 @@ CLEARLY_BETTER, BEYOND_DOUBT = 0.7, 0.1
 """The share of the fractions' error that counts may leave: the second, against the name."""
 ENERGY = re.compile(r"energ|enthalp|^e$|^u0?$|^potential$|^e_?(pot|tot)", re.IGNORECASE)
 SUMMED = re.compile(r"dipole|polari[sz]abilit|virial", re.IGNORECASE)
+OF_MOLECULES = re.compile(r"(?i)^(mu|alpha|pol)$")
+"""The usual symbols of a dipole and a polarisability, which add up over distant molecules."""
 PER_SOMETHING = re.compile(r"per.?atom|/|gap|homo|lumo|fermi|hull|stress", re.IGNORECASE)
 
 
@@ -47,8 +49,12 @@ class FieldOptions(Options):
     def _short_forms(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             return value if isinstance(value, cls) else {"name": value}
-        if len(value) == 1 and isinstance(options := next(iter(value.values())), dict | None):
-            return {"name": next(iter(value))} | (options or {})
+        if len(value) == 1:
+            [(name, options)] = value.items()
+            if isinstance(options, dict | None):
+                return {"name": name} | (options or {})
+            if name != "name" and options in get_args(FieldType):
+                return {"name": name, "type": options}
         return value
 
     @field_validator("irreps")
@@ -158,8 +164,8 @@ def _as_classes(field: Field, text: NDArray[np.str_], *, learnt: bool) -> tuple[
         raise InputError(
             f"has {len(classes):,} different values in {count:,} "
             f"{'points' if field.per_point else 'structures'}, such as "
-            f"'{classes[0][:40]}', which are too many for classes; write plain numbers, with no "
-            "unit"
+            f"'{classes[0][:40]}', which are too many for classes; "
+            + ("remove 'type: class'" if are_numbers(text) else "write plain numbers, with no unit")
         )
     labels = np.full(len(names), NO_CLASS)
     labels[given] = indices
@@ -174,7 +180,8 @@ def looks_extensive(target: Field, structures: Structures, labels: Labels) -> bo
     if target.classes or target.per_point or target.type == "position" or structures.is_cloud:
         return False
     intensive_name = PER_SOMETHING.search(target.name)
-    if not (intensive_name or target.is_invariant) and SUMMED.search(target.name):
+    summed_name = SUMMED.search(target.name) or OF_MOLECULES.search(target.name)
+    if summed_name and not (intensive_name or target.is_invariant):
         return True
     if not np.ptp(structures.sizes):
         named = ENERGY.search(target.name) or SUMMED.search(target.name)

@@ -16,17 +16,15 @@ from symsel.core.prose import first_few
 from symsel.core.splits import set_name_of
 from symsel.core.structures import FIRST_TYPE, SMALL_MOLECULE, Structures
 from symsel.data.contents import POINT_NUMBER, Contents
-from symsel.data.field_types import shapes_of, usual_type
+from symsel.data.field_types import misshapen, shapes_of, usual_type
 from symsel.data.files.unused import is_condition, varies
-from symsel.data.remarks import looks_like_class_numbers
-from symsel.data.targets import ENERGY, TargetOptions
+from symsel.data.remarks import looks_like_class_numbers, unlabelled_mark
+from symsel.data.targets import ENERGY, OF_MOLECULES, TargetOptions
 
 MOST_TARGETS = 3
 STATED = re.compile(r"(?i)target|label|class|^y$|^seg|^parts?$|future|next|final|_end$")
 LIKELY = re.compile(r"(?i)gap|homo|lumo|^mu$|dipole|^alpha$|^cv$")
 RESPONSE = re.compile(r"(?i)^mu$|dipole|^alpha$|^pol$|polari[sz]abil|born|^becs?$|shielding|dielec")
-OF_MOLECULES = re.compile(r"(?i)^(mu|alpha|pol)$")
-"""The usual symbols of a dipole and a polarisability, which add up over distant molecules."""
 DERIVATIVE = re.compile(r"(?i)force|stress|virial|^f$|gradient")
 BOOKKEEPING = re.compile(
     r"(?i)(^|_)(id|ids|index|idx|name|step|time|frame|split|set|subset|group|tol|nmols|smiles"
@@ -150,6 +148,8 @@ def _guesses(contents: Contents) -> Iterator[Guess]:
                 and _are_classes(field, given)
             ):
                 options, field = {"type": "class"}, replace(field, type="class")
+                if field.per_point and (mark := unlabelled_mark(np.unique(given).tolist())):
+                    options["missing"], remark = mark, f"a guess: {mark} marks no label"
             for split, rows in (contents.official or {}).items():
                 # A named test set may lack a target altogether.
                 own = contents.structures.values_of(field, np.arange(len(missing)), rows)
@@ -179,7 +179,7 @@ def _typing(
         return {}, ""
     if usual := usual_type(replace(key, shape=shape), planar=structures.planar):
         return {"type": usual}, ""
-    if values.dtype.kind != "f" or width == 27:
+    if values.dtype.kind != "f" or width == 27 or misshapen(replace(key, shape=shape), structures):
         return None
     if shape in shapes_of("tensor", structures.planar) and (
         width == 9 or shape == (2, 2) or RESPONSE.search(key.name)
@@ -187,7 +187,8 @@ def _typing(
         return {"type": "tensor"}, f"a guess, from its {width} numbers"
     named = next((kind for kind, name in NAMES_OF_TYPES.items() if name.search(key.name)), None)
     if shape != (3 - structures.planar,) or named == "scalars":
-        return scalars, "a guess: numbers that do not rotate"
+        voigt = "; or 'type: tensor', in Voigt order" * (shape == (6,))
+        return scalars, "a guess: numbers that do not rotate" + voigt
     if named and not (named == "pseudovector" and structures.planar):
         return {"type": named}, "a guess, from its name"
     if key.per_point and _follows_positions(values, structures):

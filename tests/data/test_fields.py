@@ -36,6 +36,8 @@ def posed(arrays, atoms=ATOMS, **dataset):
         ("z_star", (ATOMS, 9), {"type": "tensor"}, "tensor for each point"),
         ("m", (5 + 2,), {"irreps": "2x0e+2e"}, "2x0e + 1x2e for each structure"),
         ("spectrum", (12,), {}, "12x0e for each structure"),
+        ("m", (ATOMS,), {"irreps": "2x0e+1o"}, "2x0e + 1x1o for each structure"),
+        ("m", (3,), "pseudovector", "pseudovector for each structure"),
     ],
 )
 def test_a_fields_kind_comes_from_its_shape_its_name_or_the_spec(name, shape, options, kind):
@@ -75,6 +77,9 @@ def test_with_three_atoms_the_type_settles_whether_it_is_per_point(shape, option
         ("y", (3,), {"type": "vector", "irreps": "1o"}, "both 'type' and 'irreps'"),
         ("y", (3,), {"type": "vector", "per_point": True}, "remove 'per_point'"),
         ("y", (ATOMS,), {"extensive": True}, "cannot be extensive"),
+        ("forces", (3, ATOMS), {}, "with the points last"),
+        ("y", (ATOMS - 1, 3), {}, "but a structure has 5 points"),
+        ("dipole", (4,), {}, "its name is that of a vector"),
     ],
 )
 def test_a_wrong_or_unknown_type_gets_one_message_with_the_fix(name, shape, options, message):
@@ -129,6 +134,28 @@ def test_unlabelled_points_are_masked_with_a_note():
         "#4",
         "#5",
     ]
+
+
+@pytest.mark.parametrize("odd", ["1.2e", "inf", np.inf])
+def test_a_stray_word_or_an_infinity_on_a_point_is_no_missing_label(odd):
+    labels = np.random.default_rng(1).normal(size=(COUNT, ATOMS)).astype(type(odd))
+    labels[2, 0], labels[3, 1] = np.nan, odd
+    with pytest.raises(InputError, match=f"record 4, point 2: 'q' is '{odd}'"):
+        posed({"q": labels}, targets="q")
+
+
+def test_a_target_that_no_point_has_is_refused():
+    with pytest.raises(InputError, match="missing on every point"):
+        posed({"q": np.full((COUNT, ATOMS), np.nan)}, targets="q")
+
+
+def test_a_class_of_minus_one_gets_a_note():
+    labels = np.random.default_rng(1).integers(-1, 3, size=(COUNT, ATOMS))
+    assert "add 'missing: -1'" in posed({"part": labels}, targets=[{"part": "class"}])[1]
+
+
+def test_a_vector_called_mu_is_extensive():
+    assert posed({"mu": (3,)}, targets=[{"mu": "vector"}])[0].target.extensive
 
 
 def with_label(value, spread=1.0, centre=0.0):

@@ -137,3 +137,9 @@ def test_a_folders_test_files_are_named_sets_unless_they_are_parts_of_one(tmp_pa
         ase.io.write(f"{name}.xyz", labelled_frames(structures, gap=gyration(structures)))
     tests = drafted(tmp_path)["dataset"]["path"]["test"]
     assert (list(tests) if isinstance(tests, dict) else None) == names
+
+
+def test_minus_one_among_the_classes_of_points_is_drafted_as_no_label():
+    labels = np.random.default_rng(0).integers(-1, 3, size=(30, 10))
+    np.savez("a.npz", points=normal(30, 10, 3), seg=labels)
+    assert drafted("a.npz")["dataset"]["targets"] == [{"seg": {"type": "class", "missing": -1}}]

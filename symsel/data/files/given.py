@@ -14,7 +14,7 @@ from symsel.core.errors import InputError
 from symsel.core.fields import Field, FieldType
 from symsel.core.prose import first_few
 from symsel.core.structures import Structures
-from symsel.data.contents import Contents
+from symsel.data.contents import POINT_NUMBER, Contents
 from symsel.data.files.arrays import records_in
 from symsel.data.files.checks import check_structures
 from symsel.data.files.formats import ReadOptions
@@ -50,8 +50,15 @@ def with_inputs(contents: Contents, fields: Sequence[Field]) -> Structures:
 
 def _values(contents: Contents, trained: Field) -> NDArray[Any]:
     usual: FieldType | None = "class" if trained.classes else None if trained.irreps else "scalar"
+    name, own = trained.name, contents.target(trained.name)
+    if trained.per_point and name == "charge" and not (own and own.per_point):
+        name = "charges"  # As ASE calls that column of an XYZ file.
+    needs = f"this model needs the input '{trained.name}', a {trained.kind}"
+    if not (contents.target(name) or name == POINT_NUMBER or name in contents.misfits):
+        keys = f"only {first_few(contents.keys)}" if contents.keys else "no keys"
+        raise InputError(f"{needs}, and these structures have {keys}")
     asked = FieldOptions(
-        name=trained.name,
+        name=name,
         type=trained.type or usual,
         irreps=trained.irreps or None,
         per_point=trained.per_point,
@@ -59,9 +66,7 @@ def _values(contents: Contents, trained: Field) -> NDArray[Any]:
     try:
         found, values = contents.field(asked)
     except InputError as error:
-        raise InputError(
-            f"this model needs the input '{trained.name}', a {trained.kind}: {error}"
-        ) from error
+        raise InputError(f"{needs}: {error}") from error
     refuse_gaps(
         contents,
         found,
@@ -107,6 +112,11 @@ def _records(given: Any, options: ReadOptions) -> Iterator[Record]:
     if isinstance(given, Mapping):
         yield from records_in(end_to_end(given), options.arrays)
         return
+    if isinstance(given, list | tuple) and given and all(isinstance(e, Mapping) for e in given):
+        raise InputError(
+            "the input is a list of mappings; give one mapping, with a list for each key, as in "
+            "{'positions': [...], 'forces': [...]}"
+        )
     lone = hasattr(given, "numbers") or getattr(given, "ndim", None) == 2
     for item in [given] if lone else given:
         record = record_of(item) if hasattr(item, "numbers") else Record(np.array(item, float))

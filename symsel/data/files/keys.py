@@ -4,16 +4,21 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError, find_name
-from symsel.core.numerals import to_number, to_text
+from symsel.core.fields import Field
+from symsel.core.numerals import GAPS, to_number, to_text
+from symsel.core.prose import printable
+from symsel.data.field_types import SHAPES, USUAL_NAMES
 
 ID_KEYS = ("id", "name", "mol_id", "material_id", "structure_id", "identifier", "uid", "comment")
 LONGEST_VALUE = 120
+SAMPLE = 20
 SEVERAL = re.compile(r"_JSON \[|\[|\S+\s+\S|[^,]+,[^,]+,")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 UNIT_KEY = re.compile(r"(?i)(.+)[_ ]units?|units?_(.+)")
@@ -49,13 +54,23 @@ class Keys:
             several = None if key.lower() in ID_KEYS else _as_arrays(values)
             if several is None:
                 columns[key] = _column(values, len(sizes))
+                if key.lower() not in ID_KEYS and (stray := _stray_word(values)):
+                    self.misfits[key] = stray
             elif _follows_sizes(several, sizes) and key not in self.of_points:
                 self.of_points[key] = several
             else:
                 rows = {row: value[None] for row, value in several.items()}
                 arrays[key, False] = self._joined(key, rows, np.ones_like(sizes))
         for key, values in self.of_points.items():
-            arrays[key, True] = self._joined(key, values, sizes)
+            name = key
+            while (
+                name in columns or (name, False) in arrays or name in self.of_points.keys() - {key}
+            ):
+                name = "charges" if name == "charge" else f"{name}_per_point"
+            if name != key:
+                notes.append(f"Structures and points both have '{key}'; the points' is '{name}'.")
+                self.units |= {name: self.units[key]} if key in self.units else {}
+            arrays[name, True] = self._joined(name, values, sizes)
         names = [*columns, *(key for key, _ in arrays)]
         for key, column in columns.items():
             match = UNIT_KEY.fullmatch(key) if column.dtype.kind == "U" else None
@@ -66,6 +81,10 @@ class Keys:
 
     def _joined(self, key: str, values: ByRow, sizes: NDArray[np.int64]) -> NDArray[Any] | None:
         shapes = {value.shape[1:] for value in values.values()}
+        is_tensor = shapes == {(9,), (3, 3)} or USUAL_NAMES["tensor"].search(key)
+        if len(shapes) > 1 and is_tensor and shapes <= set(SHAPES["tensor"]):
+            tensor = Field(key, type="tensor")
+            values, shapes = {row: tensor.flattened(each) for row, each in values.items()}, {(9,)}
         if len(shapes) > 1:
             one, other, *_ = sorted(shapes)
             self.misfits[key] = f"has shape {one} in some structures and {other} in others"
@@ -102,13 +121,34 @@ def _as_arrays(values: ByRow) -> ByRow | None:
         if not kinds & {str, np.ndarray}:
             return None
         if np.ndarray not in kinds:
-            _numbers(next(filter(None, values.values()), ""))  # Most text fails at once.
+            _numbers(next(filterfalse(_is_gap, values.values()), ""))  # Most text fails at once.
             if not _has_several(list(map(str, values.values()))):
                 return None
-        given = {row: each for row, each in values.items() if not isinstance(each, str) or each}
+        given = {row: each for row, each in values.items() if not _is_gap(each)}
         return {row: _numbers(value) for row, value in given.items()}
     except (ValueError, TypeError):
         return None
+
+
+def _is_gap(value: Any) -> bool:
+    return not isinstance(value, np.ndarray) and str(value).lower() in GAPS
+
+
+def _stray_word(values: ByRow) -> str:
+    """What spoils a key of which nearly every value is several numbers."""
+
+    def is_several(value: Any) -> bool:
+        try:
+            return _numbers(value).size > 1 and _numbers(value).dtype.kind != "U"
+        except (ValueError, TypeError):
+            return False
+
+    if sum(map(is_several, islice(values.values(), SAMPLE))) < 0.8 * min(len(values), SAMPLE):
+        return ""
+    odd = (row for row, value in values.items() if not (_is_gap(value) or is_several(value)))
+    if (row := next(odd, None)) is None:
+        return ""
+    return f"is '{printable(str(values[row])[:40])}' in structure {row + 1:,}, among arrays"
 
 
 def _has_several(texts: list[str]) -> bool:

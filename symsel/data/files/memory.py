@@ -30,7 +30,7 @@ def as_paths(data: Any) -> Any:
 def _are_test_sets(split: str, part: Any) -> bool:
     def holds_structures(value: Any) -> bool:
         return isinstance(value, Mapping) or (
-            isinstance(value, list) and hasattr(value[0], "numbers")
+            isinstance(value, list | tuple) and hasattr(value[0], "numbers")
         )
 
     named = split_called(split) == "test" and isinstance(part, Mapping)

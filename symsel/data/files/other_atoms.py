@@ -121,6 +121,8 @@ def plain_array(value: object) -> NDArray[Any] | None:
         return None
     try:
         array = np.array(value)
+        if array.dtype == object:  # As ASE keeps a column of text.
+            array = np.array(array.tolist())
     except ValueError:  # Lists of unequal lengths.
         return None
     return array if array.size and array.dtype.kind in "biufU" else None

@@ -15,6 +15,7 @@ from symsel.data.files.formats import ReadOptions
 from symsel.data.files.other_atoms import record_of
 from symsel.data.files.reading import read_files
 from symsel.data.files.sources import find_files
+from symsel.data.targets import TargetOptions
 
 WATER = "O 0 0 0\nH 0.96 0 0\nH -0.24 0.93 0\n"
 
@@ -240,3 +241,43 @@ def test_a_trace_of_ca_alone_needs_the_users_word(xyz):
     with pytest.raises(InputError, match="carbon or calcium"):
         xyz(trace)
     assert xyz(trace, types={"CA": "C"}).structures.present == {6}
+
+
+def frames_with(tmp_path, *comments, column=""):
+    properties = "Properties=species:S:1:pos:R:3" + (column and f":{column}:R:1")
+    atoms = WATER.replace("\n", " 0.5\n") if column else WATER
+    (tmp_path / "a.xyz").write_text("".join(f"3\n{properties} {c}\n{atoms}" for c in comments))
+    return read(tmp_path / "a.xyz")
+
+
+def test_charges_finds_the_column_that_ase_writes_for_them(tmp_path):
+    field, values = frames_with(tmp_path, "", column="charge").field(TargetOptions(name="charges"))
+    assert (field.name, values.tolist()) == ("charges", [0.5] * 3)
+
+
+@pytest.mark.parametrize(("key", "of_points"), [("charge", "charges"), ("e", "e_per_point")])
+def test_a_key_of_both_structures_and_points_is_two_keys(tmp_path, key, of_points):
+    data = frames_with(tmp_path, f"{key}=2", column=key)
+    assert (data[key].tolist(), data[of_points].tolist()) == ([2], [0.5] * 3)
+
+
+def test_a_stress_may_have_six_numbers_or_nine(tmp_path):
+    data = frames_with(tmp_path, 'stress="1 2 3 4 5 6"', 'stress="1 6 5 6 2 4 5 4 3"')
+    assert data["stress"].tolist() == [[1, 6, 5, 6, 2, 4, 5, 4, 3]] * 2
+
+
+def test_a_lone_nan_is_a_missing_vector(tmp_path):
+    data = frames_with(tmp_path, "dipole=nan", 'dipole="1 2 3"')
+    np.testing.assert_array_equal(data["dipole"], [[np.nan] * 3, [1, 2, 3]])
+
+
+def test_a_stray_word_among_vectors_is_named(tmp_path):
+    data = frames_with(tmp_path, *['dipole="1 2 3"'] * 5, "dipole=failed")
+    with pytest.raises(InputError, match="'dipole' is 'failed' in structure 6"):
+        data.field(TargetOptions(name="dipole", type="vector"))
+
+
+def test_text_on_the_points_of_ases_atoms_is_kept():
+    atoms = Atoms("H2", random(2, 3))
+    atoms.arrays["site"] = np.array(["core", "edge"], dtype=object)
+    assert record_of(atoms).point_keys["site"].tolist() == ["core", "edge"]
