@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import ase.io
 import numpy as np
@@ -10,10 +11,13 @@ from ase import Atoms
 from typer.testing import CliRunner
 
 import symsel
+from symsel import Field
+from symsel.api.predicting import as_text
 from symsel.api.predictor import Predictor
 from symsel.cli import app
 from symsel.data.domain import Domain
 from symsel.data.files.formats import ReadOptions
+from symsel.data.files.given import read_given
 from symsel.data.files.memory import as_paths
 from symsel.execution.plan import expand
 from symsel.spec.loading import spec_from
@@ -208,3 +212,40 @@ def test_predict_writes_a_table_with_a_row_for_each_structure_or_point(study):
     assert {"dipole_x", "predicted_dipole_z"} <= rows[0].keys()
     points = list(csv.DictReader(io.StringIO(command(study, "--format", "csv"))))
     assert [(row["point"], row["element"]) for row in points[2:4]] == [("3", "H"), ("1", "O")]
+
+
+def test_compare_reads_the_table_that_predict_writes(study):
+    table = study / "mine.csv"
+    table.write_text(command(study, "--target", "q", "--format", "csv"))
+    outcome = symsel.compare(table, criteria=["error"]).outcome("mine", "q")
+    assert sum(len(split.targets) for split in outcome.held_out.values()) == 14
+
+
+def test_a_plain_model_predicts_a_symmetric_tensor_for_symmetric_labels():
+    positions = np.random.default_rng(0).normal(size=(30, 4, 3))
+    data = {"positions": positions, "polarizability": positions.mT @ positions}
+    predicted = trained(data, variant="plain").predict(data)
+    assert predicted == pytest.approx(predicted.mT)
+
+
+def test_a_voigt_stress_and_its_prediction_are_written_alike():
+    fields = (Field(name, type="tensor", shape=(6,)) for name in ("stress", "predicted_stress"))
+    contents = read_given(SALT, ReadOptions())
+    text = as_text(replace(contents, labels=dict.fromkeys(fields, np.arange(6.0)[None])), "xyz")
+    assert text.count('stress="0.0 5.0 4.0 5.0 1.0 3.0 4.0 3.0 2.0"') == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"spin": np.ones(30)}, "'spin' was 0 throughout training"),
+        ({"velocities": np.full((30, 4, 3), 100.0)}, "'velocities' lies far outside"),
+    ],
+)
+def test_an_input_far_from_those_of_training_is_refused(change, message):
+    positions, velocities = np.random.default_rng(0).normal(size=(2, 30, 4, 3))
+    data = {"positions": positions, "velocities": velocities, "spin": np.zeros(30)}
+    model = trained(data | {"y": positions.std((1, 2))}, targets="y", inputs=["spin", "velocities"])
+    model.predict(data | {"velocities": 3 * velocities})
+    with pytest.raises(symsel.InputError, match=message):
+        model.predict(data | change)

@@ -13,10 +13,9 @@ from symsel.core.errors import InputError
 from symsel.core.fields import Field
 from symsel.data.contents import Contents
 from symsel.data.field_types import usual_type
+from symsel.data.predictions.sheets import PREDICTED
 from symsel.report.structure_files import as_csv, as_extended_xyz
 from symsel.store import Study
-
-PREFIX = "predicted_"
 
 
 def predict(
@@ -49,7 +48,7 @@ def predict(
     notes = list(contents.notes)
     for predictor in predictors:
         field, values = predictor.target, predictor.predict(contents)
-        name = PREFIX + field.name
+        name = PREDICTED + field.name
         if contents.target(name):
             raise InputError(f"the structures already have a key '{name}'; rename or remove it")
         labels[replace(field, name=name, classes=())] = (
@@ -62,7 +61,9 @@ def predict(
 
 
 def as_text(predicted: Contents, form: Literal["xyz", "csv"]) -> str:
-    per_point = any(field.per_point and field.name.startswith(PREFIX) for field in predicted.labels)
+    per_point = any(
+        field.per_point and field.name.startswith(PREDICTED) for field in predicted.labels
+    )
     return as_extended_xyz(predicted) if form == "xyz" else as_csv(predicted, per_point=per_point)
 
 

@@ -132,7 +132,9 @@ def load_model(
         names = list(dict.fromkeys(run.model for run in manifest.runs if run.target == chosen.name))
         if (model := names[0] if len(names) == 1 else block.recommendation.model) is None:
             choices = listing(names)
-            raise InputError(f"no model is recommended for {chosen.name}; name one of {choices}")
+            raise InputError(
+                f"no model is recommended for {chosen.name}; name one of {choices} (--model)"
+            )
     run = stored.run(manifest.run(chosen.name, model, seed).id)
     again = f"{model} in {folder} is not trained, or is damaged; run its spec again"
     if (training := run.training()) is None or run.weights in run.damaged(TRAINING):

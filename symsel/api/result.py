@@ -51,7 +51,6 @@ class Result:
     def outcome(
         self,
         model: str,
-        *,
         target: str | None = None,
         seed: int | None = None,
         test_set: str | None = None,

@@ -6,16 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from symsel.core.errors import InputError
+from symsel.core.fields import Field
 from symsel.core.prose import printable
 from symsel.core.structures import Structures
 from symsel.data.neighbours import fragments, nearest_distances
 from symsel.data.problem import Problem
 from symsel.data.remarks import name_elements
-from symsel.data.scaling import Scaling
+from symsel.data.scaling import Scaling, displacements
 
 SAMPLED_POINTS = 20_000
 MARGINS = (1.6, 10.0)
 """The least and the largest factor by which a length may lie outside those of training."""
+INPUT_ROUNDING = 1e-5
 DIMER_MARGIN = 3
 """Two atoms have no other length to be measured against, and their whole curve is of interest."""
 UNDETERMINED = (
@@ -33,6 +35,8 @@ class Domain:
     """The range allowed for a cloud's radius, or for the shortest distance between two atoms."""
     unit_radius: bool
     """Whether the training clouds were each scaled to radius 1."""
+    inputs: tuple[tuple[tuple[float, ...], float], ...] = ()
+    """For each input, its mean and how far from that any training value lies."""
 
     @classmethod
     def of(cls, problem: Problem) -> "Domain":
@@ -48,6 +52,10 @@ class Domain:
             (int(train.sizes.min()), int(train.sizes.max())),
             (min(known) / margin, max(known) * margin),
             train.is_cloud and bool(np.allclose(lengths, 1, atol=1e-3)),
+            tuple(
+                (each.mean, float(_distances(each.field, train, each.mean).max()))
+                for each in problem.shape.inputs
+            ),
         )
 
     def check(self, structures: Structures, scaling: Scaling | None, *, cutoff: float) -> None:
@@ -58,6 +66,17 @@ class Domain:
                 others = f" (and {rows.sum() - 1:,} more)" if rows.sum() > 1 else ""
                 raise InputError(f"{printable(structures.ids[rows.argmax()])}{others}: {problem}")
 
+        for of, (mean, reach) in zip(structures.inputs, self.inputs, strict=False):
+            slack = INPUT_ROUNDING * np.linalg.norm(mean)
+            far = _distances(of, structures, mean) > MARGINS[1] * reach + slack
+            constant = " ".join(f"{number:g}" for number in mean)
+            refuse(
+                np.logical_or.reduceat(far, structures.starts) if of.per_point else far,
+                f"its '{of.name}' lies far outside the training values; check the unit"
+                if reach > slack
+                else f"'{of.name}' was {constant} throughout training, so the effect of another "
+                "value is not known",
+            )
         given = list(scaling.isolated) if scaling else []
         alone = np.zeros(len(structures.elements), dtype=bool)
         if given:
@@ -108,6 +127,14 @@ class Domain:
                 parts = np.bincount(fragments(structures, cutoff)[1])
                 refuse(parts > 1, f"it has parts that are far apart, and {cause}")
             refuse(other, f"the training structures had {sizes} atoms, and {cause}")
+
+
+def _distances(of: Field, structures: Structures, mean: tuple[float, ...]) -> NDArray[np.float64]:
+    """(rows,) Of an input from its training mean. Classes have none."""
+    values = structures.inputs[of]
+    if of.classes:
+        return np.zeros(len(values))
+    return np.linalg.norm(displacements(of, structures, values) - mean, axis=1)
 
 
 def _shortest(structures: Structures, reach: float) -> NDArray[np.float64]:

@@ -22,6 +22,8 @@ COMPONENTS = {
     6: ["xx", "yy", "zz", "yz", "xz", "xy"],
     9: [row + column for row in "xyz" for column in "xyz"],
 }
+FULL_TENSORS = ("stress", "virial", "predicted_stress", "predicted_virial")
+"""Extended XYZ has nine numbers for the first two, and a prediction must match its label."""
 
 
 def as_extended_xyz(contents: Contents) -> str:
@@ -32,6 +34,8 @@ def as_extended_xyz(contents: Contents) -> str:
     frames = structures.to_atoms()
     for field in contents.labels:
         values = _flat(contents, field)
+        if field.name in FULL_TENSORS and field.type == "tensor" and not field.per_point:
+            values = field.flattened(values)
         if field.per_point:
             if values.dtype.kind == "U":  # Columns are parted by spaces.
                 values = np.array([re.sub(r"\s", "_", word) or "nan" for word in values.tolist()])

@@ -51,7 +51,10 @@ class Model:
         """The last layer, in the target's unit."""
         layer, spread = self.network.head, self.scaling.spread if self.scaling else 1.0
         weight, bias = (_as_array(part) * spread for part in (layer.weight, layer.bias))
-        return Head(weight, bias, equivariant=isinstance(layer, EquivariantHead))
+        equivariant, output = isinstance(layer, EquivariantHead), self.shape.output
+        if output.symmetric and not equivariant:  # It writes T_xy and T_yx as separate numbers.
+            weight, bias = (output.basis @ (output.basis.T @ part) for part in (weight, bias))
+        return Head(weight, bias, equivariant=equivariant)
 
     @property
     def reach(self) -> float:

@@ -13,10 +13,11 @@ from symsel.core.prose import first_few
 from symsel.core.splits import rows_by_split, splits_called
 from symsel.data.files.tables import SAMPLED_LINES, CsvTable
 from symsel.data.predictions.classes import class_indices, class_name, respelled
-from symsel.data.predictions.columns import Columns, Text
+from symsel.data.predictions.columns import HEADINGS, Columns, Text
 from symsel.data.predictions.external import point_ids
 
 MOST_CLASSES = 1_000
+PREDICTED = "predicted_"
 CLASS_GAPS = ("", "nan", "n/a", "#n/a")
 Rows = NDArray[np.bool_]
 
@@ -25,7 +26,10 @@ def read_sheet(
     file: Path, stated: Mapping[str, str], headings: Mapping[str, str]
 ) -> tuple[Arrays, list[str]]:
     """The arrays of a prediction file, and notes. `stated` may give `task`, `type` or `irreps`."""
-    columns = Columns(table := CsvTable.read(file), headings)
+    table = CsvTable.read(file)
+    own = "" if {"target", "prediction"} & set(headings) else _predicted_key(table.header)
+    roles = {"target": own, "prediction": PREDICTED + own} if own else {}
+    columns = Columns(table, roles | dict(headings))
     columns.check_asked()
     targets, predictions = columns.components("target"), columns.components("prediction")
     kind = stated.get("type") or stated.get("irreps")
@@ -53,7 +57,17 @@ def read_sheet(
     }
     unused = [name for name in columns.left if name]
     notes = [f"Columns that are not used: {first_few(unused, 8)}."] if unused else []
+    common |= {"target": np.array(own)} if own else {}
     return common | arrays, columns.notes + notes
+
+
+def _predicted_key(header: Sequence[str]) -> str:
+    """The one target of a table that `symsel predict` wrote, with `mu` beside `predicted_mu`."""
+    names = [name.removeprefix(PREDICTED) for name in header if name.startswith(PREDICTED)]
+    keys = {name.rpartition("_")[0] for name in names} if len(names) > 1 else set(names)
+    stated = {name.lower() for name in header} & set(HEADINGS["prediction"])
+    paired = len(keys) == 1 and set(names) <= set(header) and not stated
+    return keys.pop() if paired else ""
 
 
 def _examples(columns: Columns) -> tuple[Text, Arrays]:
