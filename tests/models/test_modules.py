@@ -300,3 +300,27 @@ def test_the_checker_takes_tensors_several_outputs_and_finite_groups():
         check_equivariance(lambda x: x.sum(0), x, inputs=["position"], outputs="vector")
     with pytest.raises(AssertionError, match="is zero or not finite"):
         check_equivariance(lambda x: 0 * x, x, inputs=["vector"], outputs="vector")
+
+
+def test_the_checker_takes_points_in_a_plane_and_whole_numbers():
+    x = np.random.default_rng(0).integers(-9, 9, (6, 2))
+
+    def across(x):
+        return (x - x.mean(0)) @ [[0, 1], [-1, 0]]
+
+    assert check_equivariance(across, x, inputs="position", outputs="vector", group="SO2") < 1e-9
+    with pytest.raises(AssertionError, match="under a reflection of O2"):
+        check_equivariance(across, x, inputs="position", outputs="vector")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "message"),
+    [
+        ([None], ["vector"] * 2, "no argument would be transformed"),
+        (["positions"], ["vector"] * 2, "did you mean 'position'"),
+        (["vector"], "vector", "2 results, and 1 types"),
+    ],
+)
+def test_the_checker_refuses_types_that_do_not_fit(inputs, outputs, message):
+    with pytest.raises(ValueError, match=message):
+        check_equivariance(lambda x: (x, x), np.eye(3), inputs=inputs, outputs=outputs)
