@@ -171,9 +171,12 @@ class Batcher:
     def take(self, rows: NDArray[np.int64]) -> Batch:
         return next(self._serve(rows, len(rows), np.zeros(1, dtype=np.int64)))
 
-    def shuffled(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
+    def shuffled(
+        self, batch_size: int, rng: np.random.Generator, *, mixed: bool = False
+    ) -> Iterator[Batch]:
+        """Like sizes share a batch, unless they are to be `mixed`."""
         jitter = 1 + SIZE_JITTER * rng.random(len(self._host_sizes))
-        order = np.argsort(self._host_sizes * jitter)
+        order = np.argsort(jitter if mixed else self._host_sizes * jitter)
         return self._serve(order, batch_size, rng.permutation(np.arange(0, len(order), batch_size)))
 
     def _serve(

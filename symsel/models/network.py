@@ -69,6 +69,8 @@ class Network(nn.Module, ABC):
     head: nn.Linear | EquivariantHead | IdentityHead
     wiring: NearestNeighbours | Radius | None = None
     """The neighbours that its batches must carry."""
+    mixes_structures = False
+    """Whether it uses statistics of a training batch, which must then be a fair sample."""
     takes_weight_copies: ClassVar[bool] = False
     """Whether `features` works when each weight has a first axis with a copy for each structure.
 

@@ -179,7 +179,10 @@ def write_value(value: Any) -> str:
     try:
         return json.dumps(value, default=plain, ensure_ascii=False)
     except (TypeError, ValueError) as error:
-        raise InputError("a spec holds only plain values, paths and modules' classes") from error
+        raise InputError(
+            "a spec holds only plain values, paths and modules' classes; "
+            "bind any other argument of a module with functools.partial"
+        ) from error
 
 
 def _folded(step: str, key: Key) -> str:

@@ -87,7 +87,7 @@ def train(
             checkpoints.keep(epoch, timed_snapshot())
         if epoch == until:
             break
-        batches = batcher.shuffled(recipe.batch_size, order_rng)
+        batches = batcher.shuffled(recipe.batch_size, order_rng, mixed=network.mixes_structures)
         moved = augmented(
             batches, problem.target, targets, run, move_rng, structures=batcher.structures
         )

@@ -1,7 +1,8 @@
 """An entry of `models` that names the user's own module."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
@@ -14,7 +15,7 @@ from symsel.core.errors import StepError
 from symsel.core.options import Positive, SpecErrors
 from symsel.data.problem import DataShape
 from symsel.models.family import Family, Treatment, Variant, cutoff_errors
-from symsel.models.modules.files import check_defined, file_digest, import_from
+from symsel.models.modules.files import check_defined, file_digest
 from symsel.models.modules.given import PREFIX, referred_to
 from symsel.symmetry.groups import GROUPS, Group
 
@@ -63,6 +64,17 @@ class ModuleFamily(Family):
         check_defined(file, name)
         return f"{file}:{name}"
 
+    @field_validator("options")
+    @classmethod
+    def _plain(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for name, value in options.items():
+            if any(map(referred_to, re.findall(rf"{PREFIX}[^:]+:\w+", repr(value)))):
+                raise ValueError(
+                    f"hold only plain values, and '{name}' has a class or a function; "
+                    f"give functools.partial(YourModule, {name}=...) as the module"
+                )
+        return options
+
     def model_post_init(self, context: Any) -> None:
         # A given class is held here, so that it travels to workers with its trial.
         self._builder = referred_to(self.module)
@@ -107,6 +119,7 @@ class ModuleFamily(Family):
         return 0
 
     def build(self, variant: Variant, shape: DataShape, *, seed: int) -> "Network":
+        from symsel.models.modules.importing import import_from, importable
         from symsel.models.modules.network import ModuleNetwork
         from symsel.models.modules.task import ModuleTask
 
@@ -115,7 +128,8 @@ class ModuleFamily(Family):
             raise StepError(f"the code of {self.name} was edited meanwhile; give the command again")
         find = (lambda: given) if given else partial(import_from, *self._place)
         task = ModuleTask.of(shape, self.cutoff)
-        return ModuleNetwork(self.name, find, self.options, task, shape, variant, seed=seed)
+        with nullcontext() if given else importable(self._place[0]):
+            return ModuleNetwork(self.name, find, self.options, task, shape, variant, seed=seed)
 
     @property
     def _place(self) -> tuple[Path, str]:

@@ -1,21 +1,18 @@
-"""A module's class in a local file: the code that it depends on, and importing it."""
+"""A module's class in a local file, and the code that it depends on. Nothing is imported."""
 
 import ast
 import hashlib
-import sys
+import re
 from collections.abc import Iterator
-from contextlib import redirect_stdout
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from symsel.core.digests import imported_names
 from symsel.core.errors import suggest
 
 DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 LOOKUPS_BY_NAME = {"globals", "vars", "eval", "exec"}
-
-_imported: dict[Path, tuple[str, ModuleType]] = {}
+IMPORTS_BY_NAME = re.compile("import_module|__import__")
+"""With these, any file of a package may be imported."""
 
 
 def check_defined(file: Path, name: str) -> None:
@@ -46,30 +43,53 @@ def file_digest(file: Path, name: str) -> str:
     while (found := [s for s in statements if not _defined(s) or _defined(s) & wanted]) != kept:
         kept = found
         wanted |= {node.id for s in kept for node in ast.walk(s) if isinstance(node, ast.Name)}
-    code = [ast.dump(each).encode() for each in (statements if wanted & LOOKUPS_BY_NAME else kept)]
-    local = _local_files(ast.Module(kept, []), file.parent, {file})
-    return hashlib.sha256(
-        b"\0".join([name.encode(), *code, *map(Path.read_bytes, local)])
-    ).hexdigest()
+    kept = statements if wanted & LOOKUPS_BY_NAME else kept
+    helpers = _local_files(file, kept, import_folders(file), {file})
+    code = [name, *map(ast.unparse, kept), *map(_code_of, helpers)]
+    return hashlib.sha256("\0".join(code).encode()).hexdigest()
 
 
-def import_from(file: Path, name: str) -> Any:
-    """The file's folder is importable, as it is for a script. An edited file is run again."""
+def local_imports(file: Path) -> list[Path]:
+    """The files of the user's project that this one imports, even indirectly."""
+    return list(_local_files(file, _statements(file) or [], import_folders(file), {file}))
+
+
+def import_folders(file: Path) -> list[Path]:
+    """Its own, as for a script, and if it lies in a package, the folder that holds that."""
     tree = ast.Module(_statements(file) or [], [])
-    sources = [file, *_local_files(tree, file.parent, {file})]
-    digest = hashlib.sha256(b"\0".join(map(Path.read_bytes, sources))).hexdigest()
-    if _imported.get(file, ("",))[0] != digest:
-        for key, loaded in list(sys.modules.items()):
-            if Path(vars(loaded).get("__file__") or "") in sources[1:]:
-                del sys.modules[key]
-        module = ModuleType(f"_symsel_{file.stem}_{digest[:8]}")
-        module.__file__, sys.modules[module.__name__] = str(file), module
-        if str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))
-        with redirect_stdout(sys.stderr):  # Standard output is for results.
-            exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-        _imported[file] = digest, module
-    return getattr(_imported[file][1], name)
+    depth = max(
+        (node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0
+    )
+    # A package needs no `__init__.py`, and then shows only in how the file imports from it.
+    folders = file.parents[:-1]
+    for at, folder in enumerate(folders):
+        inner = (
+            folder / parts[1]
+            for level, parts in _imports(tree)
+            if not level and parts[:-1][:1] == [folder.name]
+        )
+        if any(each.is_dir() or each.with_name(f"{each.name}.py").is_file() for each in inner):
+            depth = max(depth, at + 1)
+            break
+    while depth < len(folders) and (folders[depth] / "__init__.py").is_file():
+        depth += 1
+    return list(dict.fromkeys([file.parent, file.parents[min(depth, len(folders))]]))
+
+
+def _code_of(file: Path) -> str:
+    statements = _statements(file)
+    return (
+        file.read_bytes().hex() if statements is None else ast.unparse(ast.Module(statements, []))
+    )
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[int, list[str]]]:
+    """The leading dots and the parts of each name that may be a module."""
+    yield from ((0, name.split(".")) for name in imported_names(tree))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            package = node.module.split(".") if node.module else []
+            yield from ((node.level, [*package, each.name]) for each in node.names)
 
 
 def _statements(file: Path) -> list[ast.stmt] | None:
@@ -96,10 +116,19 @@ def _defined(statement: ast.stmt) -> set[str]:
     return {"__doc__"} if is_docstring else set()
 
 
-def _local_files(tree: ast.AST, folder: Path, seen: set[Path]) -> Iterator[Path]:
-    for name in dict.fromkeys(each.partition(".")[0] for each in imported_names(tree)):
-        for file in [folder / f"{name}.py", *sorted((folder / name).rglob("*.py"))]:
-            if file.is_file() and file not in seen:
-                seen.add(file)
-                yield file
-                yield from _local_files(ast.Module(_statements(file) or [], []), folder, seen)
+def _local_files(
+    importer: Path, statements: list[ast.stmt], folders: list[Path], seen: set[Path]
+) -> Iterator[Path]:
+    tree, files = ast.Module(statements, []), []
+    for level, parts in _imports(tree):
+        for folder in importer.parents[level - 1 : level] if level else folders:
+            files += [folder / "__init__.py"] * bool(level)
+            for part in filter(str.isidentifier, parts):
+                files += [folder / f"{part}.py", (folder := folder / part) / "__init__.py"]
+    if importer.with_name("__init__.py").is_file() and IMPORTS_BY_NAME.search(ast.unparse(tree)):
+        files += sorted(importer.parent.rglob("*.py"))
+    for file in files:
+        if file not in seen and file.is_file():
+            seen.add(file)
+            yield file
+            yield from _local_files(file, _statements(file) or [], folders, seen)

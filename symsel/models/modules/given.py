@@ -58,7 +58,7 @@ def _fingerprint(value: Any, seen: set[int]) -> Iterator[str]:
     elif id(value) in seen:
         return
     elif isinstance(value, ModuleType):
-        file = _local_file(value.__name__)
+        file = local_file(value.__name__)
         yield file.read_text("utf-8") if file else value.__name__
     elif isinstance(value, type | FunctionType) and not _is_users(value.__module__):
         yield f"{value.__module__}.{value.__qualname__}"
@@ -113,11 +113,12 @@ def _is_users(module: str | None) -> bool:
         module is None
         or module == "__main__"
         or module not in sys.modules
-        or _local_file(module) is not None
+        or local_file(module) is not None
     )
 
 
-def _local_file(module: str) -> Path | None:
+def local_file(module: str) -> Path | None:
+    """Of an imported module that is the user's own."""
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     installed = set(file.parts) & set(LIBRARY_FOLDERS) or file.is_relative_to(STANDARD_LIBRARY)
     own = module.partition(".")[0] == OWN_PACKAGE

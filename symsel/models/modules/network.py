@@ -4,7 +4,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ from symsel.data.wiring import Radius
 from symsel.models.averaging import averaged, poses_needed
 from symsel.models.batches import Batch, Batcher
 from symsel.models.family import Variant
+from symsel.models.modules.state import (
+    CreatingGraphs,
+    default_dtype,
+    evaluating,
+    own_random_state,
+    seed_all,
+)
 from symsel.models.modules.task import ModuleBatch, ModuleTask
 from symsel.models.network import IdentityHead, Network
 
@@ -46,10 +53,13 @@ class ModuleNetwork(Network):
         self.name, self.task = name, task
         self.averaged_over = variant.group if variant.name in ("average", "frames") else None
         self.wiring = None if shape.is_cloud else Radius(task.cutoff, all_pairs_will_do=True)
-        with torch.random.fork_rng(devices=[]), redirect_stdout(sys.stderr), _same_default_dtype():
+        self._normalisers: list[nn.Module] = []
+        self._differentiates = self._was_finite = False
+        with own_random_state(), redirect_stdout(sys.stderr), default_dtype(torch.float32):
+            seed_all(0)  # A file is imported once, whichever seed comes first.
             with self._blaming(f"importing {name}"):
                 builder = find()
-            torch.default_generator.manual_seed(seed)
+            seed_all(seed)
             with self._blaming(f"{name}(task{', **options' * bool(options)})", builder):
                 module = builder(task, **options)
             if not isinstance(module, nn.Module):
@@ -70,6 +80,10 @@ class ModuleNetwork(Network):
         self._normalisers = [
             m for m in module.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)
         ]
+        self.mixes_structures = bool(self._normalisers)
+        for buffer in module.buffers():
+            if buffer.layout == torch.strided and 0 in buffer.stride():
+                buffer.data = buffer.clone()  # Stored values cannot be copied into an `expand`.
 
     @property
     def is_local(self) -> bool:
@@ -92,19 +106,20 @@ class ModuleNetwork(Network):
         return POINTS_AT_ONCE // (poses_needed(self.averaged_over) * batch.real.shape[1])
 
     def _outputs(self, batch: Batch) -> Tensor:
-        if self.training:
+        with (
+            self._blaming(f"{self.name}.forward", type(self.module)),
             # The last batch may hold one structure, which has no statistics of its own.
-            for layer in self._normalisers:
-                layer.train(len(batch.rows) > 1)
-        given = ModuleBatch(batch, self.task)
-        with self._blaming(f"{self.name}.forward", type(self.module)):
-            outputs = self.module(given)
+            evaluating(self._normalisers if len(batch.rows) == 1 else []),
+            default_dtype(torch.promote_types(self.head.weight.dtype, torch.float32)),
+        ):
+            outputs = self._called(batch)
         leading = tuple(batch.real.shape[: 1 + self.task.per_point])
         # A lone number may come with no axis of its own, and points as the rows of a graph.
         lasts = [(self.task.outputs,), *[()] * (self.task.outputs == 1)]
         padded, flat = (
             [(*first, *last) for last in lasts] for first in (leading, [batch.sizes.sum()])
         )
+        padded.append(tuple(size for size in padded[0] if size != 1))  # After a bare `squeeze()`.
         if not isinstance(outputs, Tensor):
             found = f"a {type(outputs).__name__}"
         elif not outputs.is_floating_point():
@@ -113,15 +128,33 @@ class ModuleNetwork(Network):
             found = f"shape {tuple(outputs.shape)}"
         elif self.training and torch.is_grad_enabled() and not outputs.requires_grad:
             found = "a tensor that does not depend on its parameters"
+        elif self.training and not self._was_finite and not outputs.isfinite().all():
+            found = "NaN or infinity for its first batch"
         else:
-            outputs = (
-                given.padded(outputs) if self.task.per_point and outputs.shape in flat else outputs
-            )
+            self._was_finite |= self.training
+            if self.task.per_point and outputs.shape in flat:
+                outputs = ModuleBatch(batch, self.task).padded(outputs)
             return outputs.reshape(*leading, -1).to(self.head.weight.dtype)
         raise StepError(
             f"{self.name} returned {found}, and should return {self._expected()}, here "
             f"{padded[0]}{_line_of(self.module.forward, last=True)}"
         )
+
+    def _called(self, batch: Batch) -> Any:
+        """A module that takes gradients itself, as for forces, needs them in evaluation too."""
+        wanted = torch.is_grad_enabled()
+        if self.training or not self._differentiates:
+            try:
+                outputs = self.module(ModuleBatch(batch, self.task))
+                if self.training or not wanted or getattr(outputs, "requires_grad", True):
+                    return outputs
+            except RuntimeError:
+                if self.training or wanted:
+                    raise
+        with torch.enable_grad(), CreatingGraphs() if wanted else nullcontext():
+            outputs = self.module(ModuleBatch(batch, self.task))
+        self._differentiates = True
+        return outputs.detach() if isinstance(outputs, Tensor) and not wanted else outputs
 
     def _expected(self) -> str:
         return f"(structures, {'points, ' * self.task.per_point}{self.task.outputs})"
@@ -139,16 +172,6 @@ class ModuleNetwork(Network):
                 where = _place(error.filename or "", error.lineno, error.text)
             failed = f"{call} raised {describe(error)[:300]}{where}"
             raise StepError(f"{failed}. It should return {self._expected()}") from error
-
-
-@contextmanager
-def _same_default_dtype() -> Iterator[None]:
-    """Some packages change it for good, and other models are trained in the same process."""
-    before = torch.get_default_dtype()
-    try:
-        yield
-    finally:
-        torch.set_default_dtype(before)
 
 
 def _is_users(file: str) -> bool:

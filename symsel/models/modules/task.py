@@ -81,7 +81,8 @@ class ModuleBatch:
 
     def __init__(self, batch: Batch, task: ModuleTask) -> None:
         self._batch, self._task = batch, task
-        self.positions, self.species, self.real = batch.positions, batch.species, batch.real
+        # A copy, since a module may change it in place, and a batch may be served again.
+        self.positions, self.species, self.real = batch.positions.clone(), batch.species, batch.real
         self.inputs, self.cells, self.num_graphs = batch.inputs, batch.cells, len(batch.rows)
 
     def flat(self, padded: Tensor) -> Tensor:
@@ -146,10 +147,13 @@ class ModuleBatch:
     @cached_property
     def edge_vectors(self) -> Tensor:
         """(edges, 3) From each receiver to its sender, or to that sender's periodic image."""
-        if links := self._batch.links:
-            return self._batch.displacements(links)
+        # Always from `pos`, so that a module can differentiate by that.
         senders, receivers = self.edge_index
-        return self.pos.index_select(0, senders) - self.pos.index_select(0, receivers)
+        vectors = self.pos.index_select(0, senders) - self.pos.index_select(0, receivers)
+        if self.cells is None or not (links := self._batch.links):
+            return vectors
+        cells = self.cells.index_select(0, links.structures)
+        return vectors + (links.shifts[..., None] * cells).sum(1)
 
     @cached_property
     def edge_shifts(self) -> Tensor:
