@@ -137,3 +137,8 @@ def test_rows_with_no_label_are_left_out_with_a_note():
         table(id=NAMES, target=["", "NaN", *TRUTH[2:]], prediction=["", 1.5, *TRUTH[2:]])
     )
     assert "2 examples with no label are left out" in notes(result)
+
+
+def test_a_row_of_totals_is_not_scored():
+    with pytest.raises(InputError, match="line 61: 'Total' is no example"):
+        errors(table(id=[*NAMES[1:], "Total"]))

@@ -22,9 +22,11 @@ def keys_in(comment: str) -> dict[str, str]:
         parts = WORD.split(comment.lstrip("= "))
         found = _template(tuple(parts[::2])).format(*parts[1::2], "").split("\n")
         # CP2K and others put commas between their keys.
-        return {
-            key: value.rstrip(",;") for key, value in zip(found[::2], found[1::2], strict=False)
-        }
+        pairs = [(k, value.rstrip(",;")) for k, value in zip(found[::2], found[1::2], strict=False)]
+        keys = dict(pairs)
+        if len(keys) < len(pairs) and (twice := [k for k, value in pairs if keys[k] != value]):
+            raise ValueError(f"it gives '{twice[0][:40]}' two different values; keep one")
+        return keys
     if BARE_NUMBER.fullmatch(comment):
         return {"energy": comment}
     return dict(LABELLED.findall(comment)) or ({"comment": comment} if comment else {})

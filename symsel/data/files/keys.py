@@ -47,8 +47,8 @@ class Keys:
         self, sizes: NDArray[np.int64], notes: list[str]
     ) -> tuple[dict[str, NDArray[Any]], dict[tuple[str, bool], NDArray[Any]]]:
         """The columns, and the arrays by their names and whether they are per point."""
-        for keys in (self.of_structures, self.of_points):
-            _merge_spellings(keys, notes)
+        _merge_spellings(self.of_structures, notes, {})
+        _merge_spellings(self.of_points, notes, {"charge": "charges"})  # ASE's name in XYZ files.
         columns, arrays = {}, {}
         for key, values in self.of_structures.items():
             several = None if key.lower() in ID_KEYS else _as_arrays(values)
@@ -101,11 +101,11 @@ class Keys:
         return whole
 
 
-def _merge_spellings(keys: dict[str, ByRow], notes: list[str]) -> None:
+def _merge_spellings(keys: dict[str, ByRow], notes: list[str], synonyms: Mapping[str, str]) -> None:
     """`Energy` and `energy` are one key, unless some structure has both."""
     spellings = defaultdict(list)
     for key in keys:
-        spellings[key.lower()].append(key)
+        spellings[synonyms.get(key, key.lower())].append(key)
     for first, *others in spellings.values():
         rows = [row for key in (first, *others) for row in keys[key]] if others else []
         if others and len(rows) == len(set(rows)):

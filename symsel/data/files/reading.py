@@ -85,7 +85,7 @@ def read_files(found: Found, options: ReadOptions, *, all_points: bool = False) 
         return arrays
 
     try:
-        return unpack(parse_once("files-7", files + companions(files), parse, options=settings))
+        return unpack(parse_once("files-8", files + companions(files), parse, options=settings))
     except OSError as error:
         raise InputError(f"cannot read {error.filename} ({error.strerror})") from error
 

@@ -36,6 +36,7 @@ LABEL_COLUMNS = ("species", "z", "numbers", "element", "symbols", "type", "types
 LAMMPS_COMMENT = ("Atoms. Timestep", "Timestep:")
 BARE_POINT = re.compile(r"\s*([-+.\d][-+.\deE]*\s+){2}[-+.\d][-+.\deE]*\s*")
 MD17_NOTE = "Below a bare energy, the three columns after the position are called forces."
+UNDECLARED_NOTE = "Atoms have more columns than Properties declares; the last are not read."
 FLAGS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 
 
@@ -118,6 +119,8 @@ def _frame(count: int, lines: Iterator[str]) -> Record:
     )
     if "properties" in special:
         record.point_keys = {column.name: _values(rows, column) for column in layout.others}
+        if rows and len(rows[0]) > layout.width:
+            record.notes = [UNDECLARED_NOTE]
         if "type" in record.point_keys and record.labels and "X" in record.labels:
             types = to_text(record.point_keys.pop("type")).tolist()
             record.labels = with_types(record.labels, types)
@@ -190,6 +193,8 @@ def _columns(properties: str) -> Columns:
     for name, kind, count in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
         columns.append(Column(name, kind.upper(), width, int(count) if count.isdecimal() else 0))
         width += columns[-1].width
+    if len({column.name for column in columns}) < len(columns):
+        raise ValueError(f"its Properties={properties[:60]} repeats a name; rename one")
     named = {column.name.lower(): column for column in columns}
     label = next((named[name] for name in LABEL_COLUMNS if name in named), None)
     position = named.get("pos") or named.get("positions")

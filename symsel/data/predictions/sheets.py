@@ -19,6 +19,8 @@ from symsel.data.predictions.external import point_ids
 MOST_CLASSES = 1_000
 PREDICTED = "predicted_"
 CLASS_GAPS = ("", "nan", "n/a", "#n/a")
+SUMMARIES = ("total", "totals", "sum", "mean", "average")
+"""What a spreadsheet's last row may be called."""
 Rows = NDArray[np.bool_]
 
 
@@ -83,6 +85,8 @@ def _examples(columns: Columns) -> tuple[Text, Arrays]:
     column = columns.id(np.strings.add(splits, table.text(point)) if point else splits)
     if column is not None:
         about["ids"] = _filled(table, column)
+        if (last := about["ids"][-1]).lower() in SUMMARIES:
+            raise ValueError(f"line {table.lines[-1]}: '{last}' is no example; remove that row")
     if not point:
         return splits, about
     if column is None:

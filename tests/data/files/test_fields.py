@@ -281,3 +281,24 @@ def test_text_on_the_points_of_ases_atoms_is_kept():
     atoms = Atoms("H2", random(2, 3))
     atoms.arrays["site"] = np.array(["core", "edge"], dtype=object)
     assert record_of(atoms).point_keys["site"].tolist() == ["core", "edge"]
+
+
+def test_charge_and_charges_on_the_points_of_different_files_are_one_key(tmp_path):
+    frames_with(tmp_path, "", column="charge")
+    np.savez(tmp_path / "b.npz", positions=random(1, 2, 3), numbers=[1, 8], charges=[[0.1, 0.2]])
+    data = read([tmp_path / "a.xyz", tmp_path / "b.npz"])
+    assert data["charges"].tolist() == [0.5, 0.5, 0.5, 0.1, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("comment", "column", "message"),
+    [("e=1 e=2", "", "gives 'e' two different values"), ("", "pos", "repeats a name")],
+)
+def test_a_repeated_name_in_a_record_is_refused(tmp_path, comment, column, message):
+    with pytest.raises(InputError, match=message):
+        frames_with(tmp_path, comment, column=column)
+
+
+def test_columns_that_properties_does_not_declare_get_a_note(xyz):
+    found = xyz("1\nProperties=species:S:1:pos:R:3:q:R:1\nH 0 0 0 1 2\n")
+    assert "more columns than Properties declares" in found.notes[0]
