@@ -190,7 +190,7 @@ class ReferenceNetwork(Network):
         return self.weights.hidden_matrices()
 
 
-def assert_equal_to_twin(network, blueprint, batch):
+def assert_equal_to_reference(network, blueprint, batch):
     """In outputs and in gradients, in float64."""
     reference, results = ReferenceNetwork(network, blueprint), []
     for side, weights in ((network, network), (reference, reference.weights)):

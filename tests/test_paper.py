@@ -36,7 +36,7 @@ def test_classes_go_through_the_whole_pipeline(fresh):
     assert report["recommended"][0]["by"] == "accuracy"
     for form, start in {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}.items():
         files = fresh.symsel("figures", "--format", form).stdout.splitlines()
-        assert len(files) == 4
+        assert len(files) == 5
         assert all((fresh.folder / file).read_bytes().startswith(start) for file in files)
 
 

@@ -124,7 +124,9 @@ def test_gradients_in_the_positions_match_finite_differences():
         ("plain", "O3", "6x0e + 4x1o + 3x2e", True),
     ],
 )
-def test_the_stock_e3nn_twin_gives_the_same_outputs_and_gradients(name, group, irreps, extensive):
+def test_the_stock_e3nn_reference_gives_the_same_outputs_and_gradients(
+    name, group, irreps, extensive
+):
     shape = replace(SHAPE, extensive=extensive)
     network, blueprint = build(name, group, irreps, shape=shape, cutoff=3.0)
     reference = ReferenceNetwork(network, blueprint)

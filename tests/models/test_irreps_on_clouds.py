@@ -13,7 +13,7 @@ from tests.models.probing import (
     shuffled,
 )
 from tests.models.test_irreps import TOLERANCES, build
-from tests.reference_irreps import assert_equal_to_twin
+from tests.reference_irreps import assert_equal_to_reference
 from tests.samples import clouds_of, gridded_clouds
 
 IRREPS = "6x0e + 4x1o + 2x2e"
@@ -47,10 +47,10 @@ def test_batched_equals_unbatched(clouds):
 
 @pytest.mark.parametrize(("name", "group"), [("equivariant", "SO3"), ("plain", "O3")])
 @pytest.mark.parametrize("stages", [{}, {"samples": [30, 10, 10], "neighbours": [9, 30, 4]}])
-def test_it_equals_the_stock_e3nn_twin(name, group, stages):
+def test_it_equals_the_stock_e3nn_reference(name, group, stages):
     clouds = gridded_clouds(3)
     network, blueprint = build(name, group, IRREPS, shape=cloud_shape(256), **stages)
-    assert_equal_to_twin(network, blueprint, next(batcher(network, clouds).by_size(3)))
+    assert_equal_to_reference(network, blueprint, next(batcher(network, clouds).by_size(3)))
 
 
 def test_a_cloud_of_two_repeated_points_gives_finite_outputs():

@@ -14,7 +14,7 @@ from symsel.models.irreps.family import IrrepsFamily
 from symsel.models.rapidash.family import RapidashFamily
 from symsel.symmetry.groups import GROUPS
 from tests.models.probing import batcher, movement, outputs, rotated, shuffled
-from tests.reference_irreps import assert_equal_to_twin
+from tests.reference_irreps import assert_equal_to_reference
 from tests.samples import ELEMENTS, crystals, molecules, structures_of
 
 SHAPE = DataShape(ELEMENTS, extensive=False, mean_size=4.0, periodic=True)
@@ -77,11 +77,13 @@ def test_augmentation_turns_the_cell_too():
 
 
 @pytest.mark.parametrize("repeats", [1, 4])
-def test_it_equals_the_stock_e3nn_twin(repeats):
+def test_it_equals_the_stock_e3nn_reference(repeats):
     cells = structures_of([atoms.repeat(repeats) for atoms in crystals(2).to_atoms()])
     network, group = build("irreps", "equivariant"), GROUPS["O3"]
     blueprint = FAMILIES["irreps"].blueprint(Variant("equivariant", group, group), SHAPE)
-    assert_equal_to_twin(network, blueprint, next(batcher(network, cells, ELEMENTS).by_size(2)))
+    assert_equal_to_reference(
+        network, blueprint, next(batcher(network, cells, ELEMENTS).by_size(2))
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)

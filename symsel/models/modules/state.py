@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import e3nn
 import numpy as np
 import torch
 from torch import nn
@@ -51,10 +52,11 @@ def own_random_state() -> Iterator[None]:
 
 @contextmanager
 def default_dtype(dtype: torch.dtype) -> Iterator[None]:
-    """Some code changes it for good, and other models are trained in the same process."""
-    before = torch.get_default_dtype()
+    """Some code changes it and e3nn's defaults for good, and other models share the process."""
+    before, options = torch.get_default_dtype(), e3nn.get_optimization_defaults()
     torch.set_default_dtype(dtype)
     try:
         yield
     finally:
         torch.set_default_dtype(before)
+        e3nn.set_optimization_defaults(**options)
