@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symsel.core.numerals import to_numbers
-from symsel.core.prose import first_few, listing
+from symsel.core.prose import first_few, listing, plural
 from symsel.core.structures import FIRST_TYPE
 from symsel.data.problem import Problem
 
@@ -31,11 +31,26 @@ def remarks_on(problem: Problem) -> Iterator[str]:
         )
     if mark := unlabelled_mark(to_numbers(np.array(target.classes, dtype=str)).tolist()):
         yield f"'{target.name}' has the class {mark}; if it marks no label, add 'missing: {mark}'."
+    if far := _beyond_half_a_cell(problem):
+        yield (
+            f"For {plural(far, 'training atom')}, '{target.name}' lies over half a cell away. If "
+            "it was wrapped into the cell, unwrap it, or each such jump counts as an error."
+        )
     groups = problem.groups.get("val")
     count = len(problem.structures["val"]) if groups is None else len(np.unique(groups))
     if count < FEW_INDEPENDENT:
         what = "examples" if groups is None else "independent groups"
         yield f"Validation has only {count} {what}, so standard errors and ties are rough."
+
+
+def _beyond_half_a_cell(problem: Problem) -> int:
+    """A label may have been wrapped, or its atom may truly have gone so far."""
+    target, train = problem.target, problem.structures["train"]
+    if target.type != "position" or not target.per_point or train.cells is None:
+        return 0
+    inverses = np.linalg.pinv(train.cells)[train.batch_index, : target.width]
+    moves = problem.labels["train"] - train.origins(target)
+    return int((np.abs(np.einsum("px,pxv->pv", moves, inverses)) > 0.5).any(axis=1).sum())
 
 
 def looks_like_class_numbers(values: np.ndarray) -> bool:

@@ -158,6 +158,15 @@ def test_a_vector_called_mu_is_extensive():
     assert posed({"mu": (3,)}, targets=[{"mu": "vector"}])[0].target.extensive
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_later_positions_that_were_wrapped_into_the_cell_get_a_note(wrapped):
+    rng = np.random.default_rng(1)
+    now = rng.uniform(0, 9, (COUNT, ATOMS, 3))
+    later = now + rng.normal(0, 0.3, now.shape)
+    arrays = {"positions": now, "cell": 9 * np.eye(3), "y": later % 9 if wrapped else later}
+    assert ("over half a cell" in posed(arrays, targets=[{"y": "position"}])[1]) == wrapped
+
+
 def with_label(value, spread=1.0, centre=0.0):
     labels = np.random.default_rng(1).normal(centre, spread, COUNT)
     labels[[11, 30]] = value
