@@ -57,7 +57,9 @@ def _equivariance_error(answers: Array, split: Split, name: SplitName) -> Score:
     if split.has_classes:  # Adding one number to every logit changes nothing.
         learnt, changes = (a - a.mean(axis=-1, keepdims=True) for a in (learnt, changes))
     squares = np.mean(changes**2, axis=(0, 2)) / (learnt.var(axis=0).mean() or 1)
-    squares *= np.sqrt(squares.mean()) > ROUNDING
+    # A model that has learnt nothing gives only rounding, which is no measure of its changes.
+    scale = 1 if split.has_classes else np.nanstd(split.targets - split.offset)
+    squares *= np.sqrt(squares.mean()) > ROUNDING and np.abs(changes).max() > ROUNDING / 100 * scale
     return Score.from_sums(
         "symmetry_error",
         lambda sums: np.sqrt(sums[0] / sums[1]),

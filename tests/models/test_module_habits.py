@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from torch import nn
 
 from symsel import Field
 from symsel.core.errors import StepError
+from symsel.criteria.symmetry import Symmetry
 from symsel.models.modules.files import file_digest
 from symsel.models.modules.given import reference_to
 from symsel.models.modules.task import ModuleBatch
@@ -165,3 +167,24 @@ def test_open_structures_are_centred(sizes):
     model = fresh(Free, structures := replace(structures, positions=structures.positions + 50))
     batch = ModuleBatch(model.batcher(structures).take(np.arange(3)), model.network.task)
     assert batch.pool(batch.pos).abs().max() < 1e-4
+
+
+class Linear(nn.Module):
+    """On centred points, it gives nothing but rounding."""
+
+    def __init__(self, task):
+        super().__init__()
+        self.layer = nn.Linear(3, 3)
+
+    def forward(self, batch):
+        return batch.pool(self.layer(batch.pos))
+
+
+def test_a_model_that_gives_only_rounding_has_no_symmetry_error():
+    problem = problem_of(molecules(8), Field("y", type="vector"))
+    model = Model.fresh(trial := trial_of(Linear, "frames"), problem, seed=0)
+    origin = SimpleNamespace(
+        model=lambda: model, structures=problem.structures, group=trial.variant.group
+    )
+    scores = Symmetry().score(model.outcome(problem).changed(origin=origin))
+    assert {score.value for score in scores if score.name == "symmetry_error"} == {0}
