@@ -164,6 +164,8 @@ def about_z(degrees):
         ("S3", "is known as C3h"),
         ("C4d", "choose from O3, SO3, O2, SO2, Cn"),
         ("none", "no symmetry is C1"),
+        ("E(3)", "is called O3 here"),
+        ("C∞v", "is called O2 here"),
         ({"name": "a"}, "needs a name and generators"),
         ({"name": "a", "generator": []}, "did you mean 'generators'"),
         ({"name": "O3", "generators": [about_z(90)]}, "is a continuous group"),

@@ -42,7 +42,11 @@ def _module(training: TrainingRecord, given: Any) -> ModuleFamily:
     design, model = training.design, training.model
     stored = design.family["module"]
     in_python = stored.startswith(PREFIX)
-    how = f"module={stored.split(':')[1]}" if in_python else "module='FILE.py:CLASS' (or --module)"
+    how = (
+        f"module={stored.split(':')[1]} to symsel.load_model"
+        if in_python
+        else "module='FILE.py:CLASS' (or --module)"
+    )
     if given is not None and callable(given) != in_python:
         raise InputError(
             f"{model} was trained from a {'class' if in_python else 'file'}; give {how}"

@@ -18,6 +18,7 @@ Matrix = tuple[tuple[float, ...], ...]
 AXIAL_ELEMENTS = 6
 LARGEST_SUBGROUP = 24
 NAMES = "O3, SO3, O2, SO2, Cn, Cnv, Cnh, S2n, Dn, Dnh, Dnd, Cs, Ci, T, Td, Th, O, Oh, I and Ih"
+OTHER_NAMES = {"e3": "O3", "se3": "SO3", "e2": "O2", "se2": "SO2", "cinfv": "O2", "cinf": "SO2"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Group:
         advice = suggest(name, [*GROUPS, *finite.NAMED])
         if name.lower() == "none":
             advice = "the group with no symmetry is C1"
+        elif usual := OTHER_NAMES.get(re.sub(r"[()_ ]", "", name.lower()).replace("∞", "inf")):
+            advice = f"that group is called {usual} here"
         elif not advice.endswith("?"):
             advice = f"choose from {NAMES}, with a number for n, or give a name and generators"
         raise ValueError(f"'{name}' is not valid; {advice}")
