@@ -10,7 +10,9 @@ dataset:
 group: O3
 model:
   family: irreps
-  irreps: 32x0e + 16x1o + 8x2e
-  layers: 3
+  irreps: 16x0e + 16x1o + 8x2e
+  layers: 4
+  cutoff: 10                              # the molecules polarise each other from afar
+  radial: 4
 variants: [invariant, equivariant, augment, plain]
-training: {epochs: 100, batch_size: 20}
+training: {epochs: 100, batch_size: 20, learning_rate: 0.05, weight_decay: 0}
