@@ -52,6 +52,23 @@ def test_modules_run_beside_variants_and_an_edit_trains_only_them_again(done):
     assert [line.split()[1] for line in listed if " done " in line] == ["invariant", "equivariant"]
 
 
+def test_a_broken_module_does_not_keep_a_screen_from_dropping_others(fresh):
+    (fresh.folder / "broken.py").write_text(BROKEN)
+    changes = {
+        "dataset": {
+            "name": "generated",
+            "targets": "O3",
+            "split": {"train": 128, "val": 32, "test": 32},
+        }
+    }
+    changes |= {"models.broken": "broken.py:Net", "training.epochs": 1, "draws": 2}
+    result = symsel.run(
+        fresh.folder / "spec.yaml", out=fresh.study, set=changes, best=1, quiet=True
+    )
+    assert result.to_dataframe().model.nunique() == 1
+    assert result.failures == 1
+
+
 def test_a_class_given_in_python_is_screened_trained_and_loaded(fresh):
     class Mine(torch.nn.Module):
         def __init__(self, task):

@@ -73,7 +73,7 @@ def _choice_among_equals(block: TargetComparison) -> str:
     chosen, *others = advice.ranking
     if block.screened:
         lead = "has the group that prior_evidence prefers" if advice.promoted else "leads"
-        return f"Their costs are not known yet, and {chosen} {lead}"
+        return f"A screen cannot tell which is cheapest, and {chosen} {lead}"
     if advice.cheapest is None:
         return f"Which is cheapest is not known, and {chosen} leads"
     known = costs(block.models)

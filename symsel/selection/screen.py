@@ -29,10 +29,10 @@ def keep_best(plan: Plan, count: int, study: Study, executor: Executor) -> Plan:
     left_out: set[tuple[str, str]] = set()
     notes = []
     for block in compare_study(study.screen, manifest).blocks:
-        target, column = block.target.name, block.recommendation.column
-        if not (column and block.is_whole(column)):
+        target, ranking = block.target.name, block.recommendation.ranking
+        if not ranking:
             notes.append(f"The screen cannot rank the models of {target}, so all are trained.")
-        elif dropped := block.recommendation.ranking[count:]:
+        elif dropped := ranking[count:]:  # A model whose screen failed is not ranked, and stays.
             left_out |= {(target, model) for model in dropped}
             tied = [model for model in dropped if model in block.recommendation.tied]
             doubt = f", though it cannot tell {listing(tied)} from its best" if tied else ""
