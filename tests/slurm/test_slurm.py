@@ -1,12 +1,15 @@
 """Studies on the real Slurm that `cluster.sh` starts. Requeues are slow, and in `tests.stress`."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+
+from tests.models.test_modules import EXAMPLES
 
 SLURM = ("run", "spec.yaml", "--engine", "slurm")
 
@@ -93,3 +96,16 @@ def test_a_wrong_option_is_refused_in_slurms_words(cluster, fresh):
 def test_with_no_slurm_the_study_is_left_alone(fresh):
     said = fresh.symsel(*SLURM, status=2, environment={"PATH": ""}).stderr
     assert ("has no sbatch" in said, fresh.study.exists()) == (True, False)
+
+
+def test_a_module_gets_the_same_scores_in_a_job(cluster, fresh):
+    shutil.copy(EXAMPLES / "pointnet.py", fresh.folder)
+    only = ("--set", "variants=plain", "--set", "models={mine: pointnet.py:PointNet}")
+    fresh.symsel(*SLURM, *only)
+    fresh.symsel("run", "spec.yaml", *only, "--device", "cpu", "--out", "local")
+    there, here = (
+        [row["value"] for row in report["scores"] if row["model"] == "mine"]
+        for report in (fresh.report(), fresh.report("local"))
+    )
+    assert there
+    assert there == pytest.approx(here, rel=1e-3)
