@@ -9,19 +9,19 @@ def mlp(inputs, width, outputs):
 
 
 class Layer(nn.Module):
-    def __init__(self, width, neighbours):
+    def __init__(self, width, scale):
         super().__init__()
         self.message = nn.Sequential(mlp(2 * width + 1, width, width), nn.SiLU())
         self.push, self.update = mlp(width, width, 1), mlp(2 * width, width, width)
-        self.neighbours = neighbours
+        self.scale = scale
 
     def forward(self, features, moves, edge_index, edge_vectors):
         senders, receivers = edge_index
         edges = edge_vectors + moves[senders] - moves[receivers]
         squares = edges.square().sum(1, keepdim=True)
         messages = self.message(torch.cat([features[receivers], features[senders], squares], 1))
-        pushes = edges * self.push(messages) / (1 + squares).sqrt() / self.neighbours
-        summed = torch.zeros_like(features).index_add(0, receivers, messages) / self.neighbours
+        pushes = edges * self.push(messages) / (1 + squares).sqrt() / self.scale
+        summed = torch.zeros_like(features).index_add(0, receivers, messages) / self.scale
         features = features + self.update(torch.cat([features, summed], 1))
         return features, moves.index_add(0, receivers, pushes)
 
@@ -33,12 +33,14 @@ class EGNN(nn.Module):
         super().__init__()
         self.task, self.vectors = task, task.target.type in ("vector", "position")
         self.embedding = nn.Embedding(len(task.elements), width)
-        self.layers = nn.ModuleList(Layer(width, task.average_neighbours) for _ in range(layers))
+        self.layers = nn.ModuleList(
+            Layer(width, task.average_neighbours**0.5) for _ in range(layers)
+        )
         self.head = None if self.vectors else mlp(width, width, task.outputs)
 
     def forward(self, batch):
         features, moves = self.embedding(batch.types), torch.zeros_like(batch.pos)
-        edge_vectors = 2 * batch.edge_vectors / self.task.cutoff
+        edge_vectors = 5 * batch.edge_vectors / self.task.cutoff
         for layer in self.layers:
             features, moves = layer(features, moves, batch.edge_index, edge_vectors)
         outputs = moves if self.vectors else self.head(features)

@@ -9,7 +9,7 @@ models:
   pointnet: pointnet.py:PointNet
   pointnet-augment: {module: pointnet.py:PointNet, symmetry: augment}
   pointnet-frames: {module: pointnet.py:PointNet, symmetry: frames}
-  egnn: egnn.py:EGNN
+  egnn: {module: egnn.py:EGNN, cutoff: 3, training: {learning_rate: 0.01}}
   e3nn: {module: stock_e3nn.py:StockE3nn, training: {learning_rate: 0.02}}
   nequip:
     module: stock_nequip.py:NequIP

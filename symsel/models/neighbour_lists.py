@@ -1,6 +1,8 @@
 """The pairs of atoms within a cut-off: found once a split, and cut into batches on the device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,42 +21,57 @@ INSIDE = 1 - 1e-7
 class NeighbourList:
     """A batch's pairs, each in both directions. Atoms are counted within their structure."""
 
-    structures: Tensor
-    receivers: Tensor
-    senders: Tensor
-    ranks: Tensor
-    """Each pair's place among those of its receiver."""
-    shifts: Tensor
-    """(pairs, 3) Which image of the sender it is, in lattice vectors."""
+    gather: Callable[[], tuple[Tensor, Tensor]]
+    """Each pair's structure and columns. It waits for a reader, since a module may need no edge."""
     widest: int
     """The most pairs that a receiver has."""
     bounds: list[int]
     """Where each structure's pairs begin, and the last one's end."""
 
+    @property
+    def structures(self) -> Tensor:
+        return self._pairs[0]
+
+    @cached_property
+    def receivers(self) -> Tensor:
+        return self._pairs[1][:, 0].long()
+
+    @cached_property
+    def senders(self) -> Tensor:
+        return self._pairs[1][:, 1].long()
+
+    @cached_property
+    def ranks(self) -> Tensor:
+        """Each pair's place among those of its receiver."""
+        return self._pairs[1][:, 2].long()
+
+    @property
+    def shifts(self) -> Tensor:
+        """(pairs, 3) Which image of the sender it is, in lattice vectors."""
+        return self._pairs[1][:, 3:]
+
     def repeated(self, count: int) -> "NeighbourList":
         structures, edges = len(self.bounds) - 1, self.bounds[-1]
-        return NeighbourList(
-            torch.cat([self.structures + copy * structures for copy in range(count)]),
-            self.receivers.repeat(count),
-            self.senders.repeat(count),
-            self.ranks.repeat(count),
-            self.shifts.repeat(count, 1),
-            self.widest,
-            [0, *(end + copy * edges for copy in range(count) for end in self.bounds[1:])],
-        )
+
+        def gather() -> tuple[Tensor, Tensor]:
+            copies = [self.structures + copy * structures for copy in range(count)]
+            return torch.cat(copies), self._pairs[1].repeat(count, 1)
+
+        ends = (end + copy * edges for copy in range(count) for end in self.bounds[1:])
+        return NeighbourList(gather, self.widest, [0, *ends])
 
     def part(self, rows: slice) -> "NeighbourList":
         first, *_ = bounds = self.bounds[rows.start : rows.stop + 1]
         chosen = slice(first, bounds[-1])
         return NeighbourList(
-            self.structures[chosen] - rows.start,
-            self.receivers[chosen],
-            self.senders[chosen],
-            self.ranks[chosen],
-            self.shifts[chosen],
+            lambda: (self.structures[chosen] - rows.start, self._pairs[1][chosen]),
             self.widest,
             [bound - first for bound in bounds],
         )
+
+    @cached_property
+    def _pairs(self) -> tuple[Tensor, Tensor]:
+        return self.gather()
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +118,15 @@ class NeighbourServer:
 
     def serve(self, rows: Tensor, host_rows: NDArray[np.int64]) -> NeighbourList:
         bounds = [0, *self._table.counts[host_rows].cumsum().tolist()]
-        counts, total = self._counts[rows], bounds[-1]
+        widest = max(int(self._table.widest[host_rows].max()), 1)
+        return NeighbourList(partial(self._gather, rows, bounds[-1]), widest, bounds)
+
+    def _gather(self, rows: Tensor, total: int) -> tuple[Tensor, Tensor]:
+        counts = self._counts[rows]
         batch_index = torch.repeat_interleave(counts, output_size=total)
         moves = self._starts[rows] - (counts.cumsum(0) - counts)
         chosen = torch.arange(total, device=rows.device) + moves.index_select(0, batch_index)
-        columns = self._columns.index_select(0, chosen)
-        receivers, senders, ranks = columns[:, :3].T.long()
-        widest = max(int(self._table.widest[host_rows].max()), 1)
-        return NeighbourList(batch_index, receivers, senders, ranks, columns[:, 3:], widest, bounds)
+        return batch_index, self._columns.index_select(0, chosen)
 
 
 _tables: WeakKeyDictionary[Structures, dict[float, NeighbourTable]] = WeakKeyDictionary()

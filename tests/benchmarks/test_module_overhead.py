@@ -4,6 +4,7 @@ Both take the same steps of fused AdamW, and measure the validation error after 
 """
 
 import runpy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,9 +18,9 @@ from tests.models.test_modules import EXAMPLES, problem_of, trial_of
 from tests.samples import molecules
 
 CASES = {
-    "3 points, width 16": (1024, (3, 4), 16, 8),
-    "9 to 29 points, width 64": (1024, (9, 30), 64, 4),
-    "1,024 points, width 128": (128, (1024, 1025), 128, 2),
+    "3 points, width 16": (1024, (3, 4), 16, 30),
+    "9 to 29 points, width 64": (1024, (9, 30), 64, 30),
+    "1,024 points, width 128": (96, (1024, 1025), 128, 5),
 }
 
 
@@ -50,6 +51,8 @@ def test_pointnet(benchmark, case, side):
     count, sizes, width, epochs = CASES[case]
     problem, file = problem_of(molecules(count, sizes=sizes), None), EXAMPLES / "pointnet.py"
     trial = trial_of(f"{file}:PointNet", epochs=epochs, width=width)
+    usual = trial.recipe.model_copy(update={"batch_size": 32})
+    trial = replace(trial, candidate=replace(trial.candidate, recipe=usual))
     network, task = runpy.run_path(str(file))["PointNet"], ModuleTask.of(problem.shape, None)
     tensors = {}
     for split in ("train", "val"):
@@ -64,4 +67,4 @@ def test_pointnet(benchmark, case, side):
         return bare_loop(network(task, width), tensors, trial.recipe)
 
     benchmark.group = f"PointNet, {case}"
-    assert np.isfinite(benchmark.pedantic(work, rounds=5, warmup_rounds=1)).all()
+    assert np.isfinite(benchmark.pedantic(work, rounds=3, warmup_rounds=1)).all()

@@ -24,7 +24,7 @@ from symsel.models.modules.state import (
     CreatingGraphs,
     default_dtype,
     evaluating,
-    own_random_state,
+    own_global_state,
     seed_all,
 )
 from symsel.models.modules.task import ModuleBatch, ModuleTask
@@ -55,7 +55,7 @@ class ModuleNetwork(Network):
         self.wiring = None if shape.is_cloud else Radius(task.cutoff, all_pairs_will_do=True)
         self._normalisers: list[nn.Module] = []
         self._differentiates = self._was_finite = False
-        with own_random_state(), redirect_stdout(sys.stderr), default_dtype(torch.float32):
+        with own_global_state(), redirect_stdout(sys.stderr), default_dtype(torch.float32):
             seed_all(0)  # A file is imported once, whichever seed comes first.
             with self._blaming(f"importing {name}"):
                 builder = find()

@@ -40,23 +40,24 @@ def seed_all(seed: int) -> None:
 
 
 @contextmanager
-def own_random_state() -> Iterator[None]:
-    states = np.random.get_state(), random.getstate()
+def own_global_state() -> Iterator[None]:
+    """The random generators and e3nn's defaults, which some packages set as they build."""
+    states, options = (np.random.get_state(), random.getstate()), e3nn.get_optimization_defaults()
     try:
         with torch.random.fork_rng(devices=[]):
             yield
     finally:
         np.random.set_state(states[0])
         random.setstate(states[1])
+        e3nn.set_optimization_defaults(**options)
 
 
 @contextmanager
 def default_dtype(dtype: torch.dtype) -> Iterator[None]:
-    """Some code changes it and e3nn's defaults for good, and other models share the process."""
-    before, options = torch.get_default_dtype(), e3nn.get_optimization_defaults()
+    """Some code changes it for good, and other models are trained in the same process."""
+    before = torch.get_default_dtype()
     torch.set_default_dtype(dtype)
     try:
         yield
     finally:
         torch.set_default_dtype(before)
-        e3nn.set_optimization_defaults(**options)
