@@ -30,10 +30,9 @@ def _errors(split: Split, name: SplitName, target: Field) -> Iterator[Score]:
     if not target.is_invariant:  # The MAE of components changes with the frame, and this does not.
         yield mean("mean_distance", np.linalg.norm(errors, axis=1))
     yield mean("mae", absolute, minor=name == "train" and not target.is_invariant)
-    yield Score.from_sums(
+    yield Score.root_mean(
         "rmse",
-        lambda sums: np.sqrt(sums[0] / sums[1]),
-        np.column_stack([squared, np.ones(len(split))]),
+        squared,
         split.group_index,
         better="lower",
         split=name,

@@ -139,6 +139,16 @@ class Score:
         replicates = np.array([statistic(sums @ counts) for counts in resample_counts(index)])
         return cls(name, statistic(sums.sum(axis=1)), replicates=replicates, **details)
 
+    @classmethod
+    def root_mean(
+        cls, name: str, squares: NDArray[np.float64], groups: Groups, **details: Any
+    ) -> "Score":
+        """The root of the mean of one square for each example."""
+        table = np.column_stack([squares, np.ones(len(squares))])
+        return cls.from_sums(
+            name, lambda sums: np.sqrt(sums[0] / sums[1]), table, groups, **details
+        )
+
     def by_groups(self, groups: Groups) -> "Score":
         """With the uncertainty of examples that are independent only between groups."""
         if groups is None:

@@ -60,10 +60,9 @@ def _equivariance_error(answers: Array, split: Split, name: SplitName) -> Score:
     # A model that has learnt nothing gives only rounding, which is no measure of its changes.
     scale = 1 if split.has_classes else np.nanstd(split.targets - split.offset)
     squares *= np.sqrt(squares.mean()) > ROUNDING and np.abs(changes).max() > ROUNDING / 100 * scale
-    return Score.from_sums(
+    return Score.root_mean(
         "symmetry_error",
-        lambda sums: np.sqrt(sums[0] / sums[1]),
-        np.column_stack([squares, np.ones(len(split))]),
+        squares,
         split.group_index,
         better="lower",
         split=name,

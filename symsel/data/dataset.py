@@ -74,6 +74,10 @@ class Dataset(Options):
     def read(self) -> Contents:
         """Load everything, or raise `InputError`."""
 
+    def _refuse_path(self) -> None:
+        if self.path:
+            raise SpecError(("path",), "generated data comes from no file; remove it")
+
     def is_at_hand(self) -> bool:
         """Whether `read` needs no download."""
         return True

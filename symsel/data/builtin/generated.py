@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from symsel.core.errors import SpecError
 from symsel.core.fields import Target
 from symsel.core.options import Number, Seed
 from symsel.core.splits import SPLITS, Rows
@@ -47,8 +46,7 @@ class Generated(Dataset):
     seed: Seed = 0
 
     def read(self) -> Contents:
-        if self.path:
-            raise SpecError(("path",), "generated data comes from no file; remove it")
+        self._refuse_path()
         rng = np.random.default_rng(self.seed)
         grow, measure = GENERATORS[self.generator]
         elements, positions = grow(STRUCTURES, rng)

@@ -5,7 +5,6 @@ from typing import Annotated
 import numpy as np
 import pydantic
 
-from symsel.core.errors import SpecError
 from symsel.core.fields import Field
 from symsel.core.irreps import Array
 from symsel.core.options import Count, Seed
@@ -37,8 +36,7 @@ class Letters(Dataset):
     seed: Seed = 0
 
     def read(self) -> Contents:
-        if self.path:
-            raise SpecError(("path",), "generated data comes from no file; remove it")
+        self._refuse_path()
         rng, rows = np.random.default_rng(self.seed), np.arange(LETTERS)
         kinds, paths = rng.integers(len(STROKES), size=LETTERS), list(STROKES.values())
         drawn = np.concatenate([_drawn(np.array(paths[kind]), self.points, rng) for kind in kinds])

@@ -6,7 +6,6 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from symsel.core.errors import SpecError
 from symsel.core.fields import Field
 from symsel.core.options import Count, Seed
 from symsel.core.splits import SPLITS, Rows
@@ -30,8 +29,7 @@ class Parts(Dataset):
     seed: Seed = 0
 
     def read(self) -> Contents:
-        if self.path:
-            raise SpecError(("path",), "generated data comes from no file; remove it")
+        self._refuse_path()
         rng, rows = np.random.default_rng(self.seed), np.arange(SHAPES)
         shapes = zip(*(_shape(self.points, rng) for _ in rows), strict=True)
         positions, normals, parts = map(np.concatenate, shapes)

@@ -62,12 +62,9 @@ def import_folders(file: Path) -> list[Path]:
     )
     # A package needs no `__init__.py`, and then shows only in how the file imports from it.
     folders = file.parents[:-1]
+    dotted = [parts for level, parts in _imports(tree) if not level and len(parts) > 1]
     for at, folder in enumerate(folders):
-        inner = (
-            folder / parts[1]
-            for level, parts in _imports(tree)
-            if not level and parts[:-1][:1] == [folder.name]
-        )
+        inner = (folder / parts[1] for parts in dotted if parts[0] == folder.name)
         if any(each.is_dir() or each.with_name(f"{each.name}.py").is_file() for each in inner):
             depth = max(depth, at + 1)
             break

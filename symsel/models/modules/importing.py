@@ -35,14 +35,14 @@ def importable(file: Path) -> Iterator[None]:
 
 def import_from(file: Path, name: str) -> Any:
     """An edited file is run again. The default dtype is left as the file sets it."""
-    helpers = local_imports(file)
+    helpers, folders = local_imports(file), import_folders(file)
     digest = hashlib.sha256(b"\0".join(map(Path.read_bytes, [file, *helpers]))).hexdigest()
     is_new = _imported.get(file, ("",))[0] != digest
-    _forget(helpers, import_folders(file), even_these=is_new)
+    _forget(helpers, folders, even_these=is_new)
     if is_new:
         module = ModuleType(f"_symsel_{file.stem}_{digest[:8]}")
         module.__file__, sys.modules[module.__name__] = str(file), module
-        module.__package__ = ".".join(file.parent.relative_to(import_folders(file)[-1]).parts)
+        module.__package__ = ".".join(file.parent.relative_to(folders[-1]).parts)
         exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
         _imported[file] = digest, module, torch.get_default_dtype()
     _, module, dtype = _imported[file]
